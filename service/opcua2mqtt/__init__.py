@@ -1,0 +1,1 @@
+"""A bridge from OPC UA to MQTT."""

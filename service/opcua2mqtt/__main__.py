@@ -1,0 +1,3 @@
+from opcua2mqtt.cli import main
+
+main()

@@ -1,0 +1,13 @@
+"""Names of OPC UA status codes."""
+
+from asyncua.ua.status_codes import StatusCodes, code_to_name_doc
+
+__all__ = ["StatusCodes", "status_name"]
+
+
+def status_name(status: int) -> str:
+    """The low 16 bits are flags, such as overflow, and are no part of the name."""
+    code = status & 0xFFFF_0000
+    if code in code_to_name_doc:
+        return str(code_to_name_doc[code][0])
+    return f"{('Good', 'Uncertain', 'Bad', 'Bad')[code >> 30]}_0x{code:08X}"
