@@ -1,0 +1,141 @@
+"""What a certificate says. Its text may come from a stranger, so it is shown only through `printable`."""
+
+from datetime import datetime
+from typing import TypeVar
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
+from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509.oid import NameOID
+
+from opcua2mqtt.errors import BridgeError
+
+MIN_KEY_BITS = 2048  # In all three security policies.
+MAX_CHAIN_LENGTH = 10
+MAX_CHAIN_BYTES = 64 * 1024
+MAX_SHOWN_TEXT = 300
+
+# What cryptography raises for bytes that are not the certificate, key or list they should be.
+PARSE_ERRORS = (
+    ValueError,
+    TypeError,
+    KeyError,
+    UnsupportedAlgorithm,
+    x509.InvalidVersion,
+    x509.DuplicateExtension,
+    x509.UnsupportedGeneralNameType,
+)
+
+_Extension = TypeVar("_Extension", bound=x509.ExtensionType)
+
+
+class PkiError(BridgeError):
+    """A certificate, key or revocation list cannot be read, written or used."""
+
+
+def parse_whole(certificate: x509.Certificate) -> x509.Certificate:
+    """Parse now the parts that cryptography leaves for later, so that no later use can fail."""
+    _ = certificate.subject, certificate.issuer, certificate.extensions, certificate.public_key()
+    _ = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    return certificate
+
+
+def split_der(data: bytes) -> list[x509.Certificate]:
+    """Certificates laid end to end, as OPC UA sends a chain (Part 6, 6.2.6). Raises one of PARSE_ERRORS."""
+    certificates = []
+    while data:
+        # A SEQUENCE tag, then 0x80 + n and the length in n bytes. No certificate is short enough for the other form.
+        header = 2 + (int.from_bytes(data[1:2]) & 0x7F)
+        end = header + int.from_bytes(data[2:header])
+        certificates.append(parse_whole(x509.load_der_x509_certificate(data[:end])))
+        data = data[end:]
+    return certificates
+
+
+def server_chain(der_chain: bytes) -> list[x509.Certificate]:
+    """The server's certificate, then any of its authorities that it sent along."""
+    if not der_chain:
+        raise PkiError("the server sent no certificate")
+    if len(der_chain) > MAX_CHAIN_BYTES:
+        raise PkiError(f"the server's certificate is larger than the limit of {MAX_CHAIN_BYTES // 1024} KiB")
+    try:
+        chain = split_der(der_chain)
+    except PARSE_ERRORS as error:
+        raise PkiError(f"the server's certificate is malformed ({printable(str(error))})") from None
+    if len(chain) > MAX_CHAIN_LENGTH:
+        raise PkiError(f"the server's certificate chain is longer than the limit of {MAX_CHAIN_LENGTH}")
+    return chain
+
+
+def first_certificate(der_chain: bytes) -> x509.Certificate:
+    return server_chain(der_chain)[0]
+
+
+def to_der(certificate: x509.Certificate) -> bytes:
+    return certificate.public_bytes(Encoding.DER)
+
+
+def fingerprint(certificate: x509.Certificate) -> str:
+    return certificate.fingerprint(hashes.SHA256()).hex()
+
+
+def thumbprint(certificate: x509.Certificate) -> str:
+    """The SHA-1 digest, by which OPC UA and the engineering tools of PLCs name a certificate."""
+    return certificate.fingerprint(hashes.SHA1()).hex()
+
+
+def printable(text: str) -> str:
+    """Bounded text that cannot move the cursor or forge a line."""
+    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:MAX_SHOWN_TEXT])
+    return shown + "..." * (len(text) > MAX_SHOWN_TEXT)
+
+
+def subject(certificate: x509.Certificate) -> str:
+    return printable(certificate.subject.rfc4514_string())
+
+
+def extension(holder: x509.Certificate | x509.CertificateRevocationList, kind: type[_Extension]) -> _Extension | None:
+    try:
+        return holder.extensions.get_extension_for_class(kind).value
+    except x509.ExtensionNotFound:
+        return None
+
+
+def application_uris(certificate: x509.Certificate) -> list[str]:
+    names = extension(certificate, x509.SubjectAlternativeName)
+    return names.get_values_for_type(x509.UniformResourceIdentifier) if names else []
+
+
+def host_names(certificate: x509.Certificate) -> list[str]:
+    """Its DNS names and addresses. The common name counts only in a certificate that has neither."""
+    names = extension(certificate, x509.SubjectAlternativeName) or ()
+    hosts = [str(name.value) for name in names if isinstance(name, x509.DNSName | x509.IPAddress)]
+    return hosts or [str(name.value) for name in certificate.subject.get_attributes_for_oid(NameOID.COMMON_NAME)]
+
+
+def is_authority(certificate: x509.Certificate) -> bool:
+    constraints = extension(certificate, x509.BasicConstraints)
+    return constraints is not None and constraints.ca
+
+
+def format_time(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+def validity_problem(certificate: x509.Certificate, now: datetime) -> str | None:
+    if now > certificate.not_valid_after_utc:
+        return f"expired on {format_time(certificate.not_valid_after_utc)}"
+    if now < certificate.not_valid_before_utc:
+        return f"is not yet valid (it starts on {format_time(certificate.not_valid_before_utc)})"
+    return None
+
+
+def key_problem(certificate: x509.Certificate) -> str | None:
+    key = certificate.public_key()
+    if not isinstance(key, RSAPublicKey):
+        return "has no RSA key, which the security policies need"
+    if key.key_size < MIN_KEY_BITS:
+        return f"has a weak key of {key.key_size} bits, where the security policies need at least {MIN_KEY_BITS}"
+    return None

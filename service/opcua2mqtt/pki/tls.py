@@ -1,0 +1,42 @@
+"""TLS towards the broker."""
+
+import ssl
+from pathlib import Path
+
+from opcua2mqtt.config import MqttConfig
+from opcua2mqtt.pki.certificates import PkiError, to_der
+from opcua2mqtt.pki.files import quoted, read_certificates, read_private_key, shown
+
+
+def broker_tls_context(mqtt: MqttConfig) -> ssl.SSLContext:
+    """Verifies the broker's chain and name: against `tls.ca` alone if it is given, else the system's authorities."""
+    # Not create_default_context, whose rules change with the version of Python.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # `tls.ca` may be an intermediate.
+    if mqtt.tls.ca is None:
+        context.load_default_certs()
+    else:
+        try:
+            context.load_verify_locations(cadata=b"".join(map(to_der, read_certificates(mqtt.tls.ca))))
+        except ssl.SSLError as error:
+            raise PkiError(f"TLS cannot use {shown(mqtt.tls.ca)} ({error.reason})") from None
+    if mqtt.tls.cert is not None:
+        _load_client_certificate(context, mqtt.tls.cert, mqtt.tls.key or mqtt.tls.cert)
+    return context
+
+
+def _load_client_certificate(context: ssl.SSLContext, cert: Path, key: Path) -> None:
+    # OpenSSL's errors name no file, so ours come first.
+    if read_certificates(cert)[0].public_key() != read_private_key(key).public_key():
+        raise PkiError(f"the key {shown(key)} does not match the certificate {shown(cert)}")
+    try:
+        # With no password at all, OpenSSL would ask for one on the terminal.
+        context.load_cert_chain(cert, key, password="")
+    except OSError as error:
+        if reason := getattr(error, "reason", None):
+            raise PkiError(f"TLS cannot use {shown(cert)} with {shown(key)} ({reason})") from None
+        raise PkiError(
+            f"TLS needs both {shown(cert)} and {shown(key)} as plain PEM. This prints a certificate in that form: "
+            f"openssl x509 -in {quoted(cert)}"
+        ) from None

@@ -1,0 +1,142 @@
+"""The decision to trust a server, made from its certificate before any secure channel or session exists."""
+
+import ipaddress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from urllib.parse import unquote
+
+import structlog
+from cryptography import x509
+
+from opcua2mqtt.config import CertConfig
+from opcua2mqtt.errors import AuthFailed
+from opcua2mqtt.pki import certificates
+from opcua2mqtt.pki.authorities import chain_problem, lineage, revokes
+from opcua2mqtt.pki.certificates import PkiError, fingerprint, printable, subject
+from opcua2mqtt.pki.files import quoted, read_certificates, shown
+from opcua2mqtt.pki.store import TrustStore
+
+log = structlog.get_logger()
+
+
+def judge_server(cert: CertConfig, der_chain: bytes, *, host: str, application_uri: str | None) -> x509.Certificate:
+    """Return the server's certificate if it is to be trusted.
+
+    AuthFailed gives every reason against it at once, so that one round of mending is enough.
+    PkiError means that our own files cannot be read, and so that no decision was made.
+    """
+    try:
+        chain = certificates.server_chain(der_chain)
+    except PkiError as error:
+        raise AuthFailed(f"{error}. Give the server a new certificate.") from None
+    certificate, now = chain[0], datetime.now(UTC)
+    store = TrustStore(cert.pki_dir)
+    pins = _install_pins(cert, store)
+    authorities = [each for path in cert.trust_ca_certs for each in read_certificates(path)]
+    trusted = [*pins, *store.trusted_certificates()]
+    title = f"the server's certificate ({subject(certificate)})"
+
+    # A revocation outranks every kind of trust, and comes with no advice on how to get round it.
+    if revocation := _revocation(lineage(certificate, [*authorities, *chain[1:]]), store):
+        raise AuthFailed(f"{title} is refused. {revocation}")
+
+    problems = list(_defects(certificate, cert.server_name or host, application_uri, now))
+    if certificate not in trusted and not cert.accept_unknown_server_cert:
+        reason = chain_problem(chain, authorities, now) if authorities else None
+        if reason or not authorities:
+            problems.append(_turn_away(certificate, cert, store, reason, trusted))
+    if problems:
+        raise AuthFailed(f"{title} is refused. {' '.join(problems)}")
+    if certificate not in trusted and cert.accept_unknown_server_cert:
+        log.warning(
+            "cert.accepted_unknown",
+            host=host,
+            fingerprint=fingerprint(certificate),
+            reason="accept_unknown_server_cert lets anyone pose as this server; use it for development only",
+        )
+    return certificate
+
+
+def _install_pins(cert: CertConfig, store: TrustStore) -> list[x509.Certificate]:
+    pins = [each for path in cert.trust_server_certs for each in read_certificates(path)]
+    for pin in pins:
+        # A pin holds without its copy, so pki_dir may be read-only.
+        with suppress(PkiError):
+            store.trust(pin)
+    return pins
+
+
+def _revocation(ancestry: Sequence[x509.Certificate], store: TrustStore) -> str | None:
+    for path, revocations in store.revocation_lists():
+        for each in ancestry:
+            if revokes(revocations, each):
+                who = "It" if each is ancestry[0] else f"Its authority {subject(each)}"
+                return f"{who} is revoked by {shown(path)}. Give the server a new certificate."
+    return None
+
+
+def _defects(certificate: x509.Certificate, host: str, application_uri: str | None, now: datetime) -> Iterator[str]:
+    """What rules a certificate out however it is trusted."""
+    if problem := certificates.validity_problem(certificate, now):
+        yield (
+            f"It {problem}, and the time here is {certificates.format_time(now)}. "
+            "Check the clocks of this machine and of the PLC, then renew the certificate on the PLC if need be."
+        )
+    if problem := certificates.key_problem(certificate):
+        yield f"It {problem}. Give the server a new certificate."
+    names = certificates.host_names(certificate)
+    if not names:
+        yield f"It names no host. Give the server a certificate for {printable(host)}."
+    elif _canonical(host) not in map(_canonical, names):
+        yield (
+            f"It is for another host: it names {printable(', '.join(names))}, and not {printable(host)}. "
+            "If this is the right server, set cert.server_name to one of those names."
+        )
+    uris = certificates.application_uris(certificate)
+    # Servers differ on whether a space in the URI is escaped, even between their own two copies.
+    if not application_uri or unquote(application_uri) not in map(unquote, uris):
+        yield (
+            f"Its application URI is {printable(', '.join(uris)) or 'missing'}, but the server's is "
+            f"{printable(application_uri or 'missing')}. Renew the certificate on the PLC, so that the two agree."
+        )
+
+
+def _canonical(host: str) -> str:
+    try:
+        return str(ipaddress.ip_address(host.partition("%")[0]))
+    except ValueError:
+        return host.lower().removesuffix(".")
+
+
+def _turn_away(
+    certificate: x509.Certificate,
+    cert: CertConfig,
+    store: TrustStore,
+    chain_reason: str | None,
+    trusted: Sequence[x509.Certificate],
+) -> str:
+    """Save an unknown certificate in rejected/, and say how to trust it. The command comes last, for pasting."""
+    sentences = ["It is not trusted."]
+    if chain_reason:
+        sentences = [f"It is not trusted, and cert.trust_ca_certs does not vouch for it: {chain_reason}."]
+    elif len(lineage(certificate, trusted)) > 1:
+        sentences.append("Its issuer is pinned, but only an authority in cert.trust_ca_certs vouches for others.")
+    if any(each.subject == certificate.subject for each in trusted):
+        sentences.append("Another one with this subject is trusted: either it was replaced, or this is an impostor.")
+    sentences.append(
+        f"Its SHA-256 fingerprint is {fingerprint(certificate)} "
+        f"and its SHA-1 thumbprint is {certificates.thumbprint(certificate)}."
+    )
+    try:
+        store.reject(certificate)
+    except PkiError as error:
+        sentences.append(
+            f"It could not be saved ({error}). Export it from the PLC and list the file in cert.trust_server_certs."
+        )
+    else:
+        sentences.append(
+            "If the PLC shows the same, run this and start the bridge again: "
+            f"opcua2mqtt cert trust {fingerprint(certificate)} --pki-dir {quoted(cert.pki_dir)}"
+        )
+    return " ".join(sentences)
