@@ -1,0 +1,137 @@
+"""A read-only HTTP server, bounded in size, time and connections. h11 speaks the protocol.
+
+A web framework would add about 13 MiB and 0.15 s to every start, for a handful of GET routes.
+"""
+
+import asyncio
+import os
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
+from ipaddress import ip_address
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+import h11
+import structlog
+
+from opcua2mqtt.errors import BridgeError
+
+MAX_REQUEST_BYTES = 32 * 1024  # a browser sends the cookies of every other service on the host
+MAX_CONNECTIONS = 64
+DEADLINE = 10.0  # seconds, from accepting a connection to the last byte of the answer
+
+_COMMON_HEADERS = (
+    ("Connection", "close"),
+    ("Cache-Control", "no-store"),
+    ("X-Content-Type-Options", "nosniff"),
+    ("Referrer-Policy", "no-referrer"),
+    (
+        "Content-Security-Policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    ),
+)
+
+log = structlog.get_logger()
+
+
+class Request(NamedTuple):
+    path: str
+    query: dict[str, str]
+    headers: dict[bytes, bytes]  # names in lower case
+    loopback_listener: bool
+
+
+class Response(NamedTuple):
+    status: int
+    body: bytes
+    content_type: str = "text/plain; charset=utf-8"
+    headers: tuple[tuple[str, str], ...] = ()
+
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+@asynccontextmanager
+async def listen(host: str, port: int, handler: Handler) -> AsyncIterator[tuple[str, int]]:
+    """Serves while entered. Gives the address that was bound."""
+    connections: dict[asyncio.Task[None], None] = {}  # oldest first
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(connections) >= MAX_CONNECTIONS:
+            # The oldest makes room, so that idle connections cannot keep a probe out.
+            oldest = next(iter(connections))
+            del connections[oldest]
+            oldest.cancel()
+        loopback = all(ip_address(bound.getsockname()[0]).is_loopback for bound in server.sockets)
+        task = asyncio.create_task(_converse(reader, writer, handler, loopback))
+        connections[task] = None
+
+        def finish(_: asyncio.Task[None]) -> None:
+            connections.pop(task, None)
+            writer.transport.abort()
+            if not task.cancelled() and task.exception():
+                log.error("http.failed", exc_info=task.exception())
+
+        task.add_done_callback(finish)
+
+    try:
+        server = await asyncio.start_server(accept, host, port, limit=MAX_REQUEST_BYTES, start_serving=False)
+        await server.start_serving()
+    except OSError as error:
+        reason = error.strerror if isinstance(error, socket.gaierror) or not error.errno else os.strerror(error.errno)
+        raise BridgeError(
+            f"Cannot listen on {host} port {port}: {reason or error}. "
+            "Set http.listen (OPCUA2MQTT_HTTP__LISTEN) to a free address of this machine, or to off."
+        ) from None
+    try:
+        yield server.sockets[0].getsockname()[:2]
+    finally:
+        server.close()
+        for task in connections:
+            task.cancel()
+        await asyncio.gather(*connections, return_exceptions=True)
+
+
+async def _converse(
+    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, handler: Handler, loopback: bool
+) -> None:
+    """One request and its answer."""
+    http = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_REQUEST_BYTES)
+    with suppress(OSError):  # the client left, or was too slow (TimeoutError)
+        async with asyncio.timeout(DEADLINE):
+            try:
+                while (event := http.next_event()) is h11.NEED_DATA:
+                    http.receive_data(await reader.read(4096))
+            except h11.RemoteProtocolError as error:
+                refusal = f"Expected a plain HTTP request of at most {MAX_REQUEST_BYTES // 1024} KiB.\n"
+                _write(writer, http, Response(error.error_status_hint, refusal.encode()))
+            else:
+                if not isinstance(event, h11.Request):
+                    return
+                _write(writer, http, await _answer(event, handler, loopback), with_body=event.method != b"HEAD")
+            writer.close()
+            await writer.wait_closed()
+
+
+async def _answer(event: h11.Request, handler: Handler, loopback: bool) -> Response:
+    if event.method not in (b"GET", b"HEAD"):
+        return Response(405, b"This server is read-only.\n", headers=(("Allow", "GET, HEAD"),))
+    path, _, query = event.target.decode("latin-1").partition("?")
+    return await handler(Request(path, dict(parse_qsl(query)), dict(event.headers), loopback))
+
+
+def _write(writer: asyncio.StreamWriter, http: h11.Connection, response: Response, with_body: bool = True) -> None:
+    head = h11.Response(
+        status_code=response.status,
+        reason=HTTPStatus(response.status).phrase,
+        headers=[
+            ("Content-Type", response.content_type),
+            ("Content-Length", str(len(response.body))),
+            *_COMMON_HEADERS,
+            *response.headers,
+        ],
+    )
+    writer.write(http.send(head) + (response.body if with_body else b""))
