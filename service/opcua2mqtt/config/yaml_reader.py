@@ -1,0 +1,176 @@
+"""YAML as plain dicts, lists and text.
+
+Built from the C parser's events, because PyYAML's own loaders guess types (0123, on, 1:30), let a duplicate key
+win, keep a node object for every value and have no limits.
+"""
+
+import re
+import sys
+from collections.abc import Container, Iterable
+from typing import Any
+
+import yaml
+
+from opcua2mqtt.config.files import MAX_BYTES
+from opcua2mqtt.config.problems import KeyPath, Report, printable
+from opcua2mqtt.errors import ConfigError
+from opcua2mqtt.model import MAX_DEPTH
+
+_NULLS = frozenset({"null", "Null", "NULL", "~"})
+# Under these keys even `null` is text.
+_LITERAL_KEYS = frozenset({"id", "name", "identifier", "password"})
+_PLAIN_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq"))
+_QUOTE_IT = "if this is text, put it in single quotes"
+_CUT_BY_COMMENT = re.compile(r" #\w")
+
+
+def read_yaml(text: str, name: str, report: Report) -> Any:
+    """The document. Raises ConfigError if there is no telling what it holds."""
+    return _Reader(text, name, report, wanted=()).document()
+
+
+def find_lines(text: str, paths: Iterable[KeyPath]) -> dict[KeyPath, int]:
+    """The line of each path, or of its nearest parent. A second reading spares a good file the memory for lines."""
+    steps = {path: [path[:length] for length in range(len(path), 0, -1)] for path in paths}
+    reader = _Reader(text, "", Report(), wanted={step for each in steps.values() for step in each})
+    reader.document()
+    return {
+        path: next((reader.lines[step] for step in each if step in reader.lines), 1) for path, each in steps.items()
+    }
+
+
+class _Reader:
+    def __init__(self, text: str, name: str, report: Report, wanted: Container[KeyPath]) -> None:
+        self.lines: dict[KeyPath, int] = {}
+        self._text = text
+        self._name = name
+        self._report = report
+        self._wanted = wanted
+        self._next: Any = None
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
+        self._size = 0  # with aliases expanded
+        self._deepest = 0
+
+    def document(self) -> Any:
+        self._next = yaml.CSafeLoader(self._text).get_event
+        try:
+            found = None
+            while not isinstance(event := self._next(), yaml.StreamEndEvent):
+                if isinstance(event, yaml.NodeEvent):
+                    value = self._value(event, ())
+                    if found is not None and value is not None:
+                        raise self._error(event, "a second YAML document begins here; remove the --- before it")
+                    found = found if value is None else value
+            return found
+        except yaml.MarkedYAMLError as error:
+            raise self._syntax_error(error) from None
+        except yaml.reader.ReaderError as error:
+            line = self._text.encode()[: error.position].count(b"\n") + 1
+            raise ConfigError(f"{self._name}:{line}: holds a control character; remove it") from None
+
+    def _value(self, event: Any, path: KeyPath) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, path)
+        if event.tag and event.tag not in _PLAIN_TAGS:
+            raise self._error(event, f"a value that begins with ! is a YAML tag, and we read none; {_QUOTE_IT}")
+        if event.anchor is None:
+            return self._content(event, path)
+        size, deepest, self._deepest = self._size, self._deepest, len(path)
+        value = self._content(event, path)
+        if value is None:
+            raise self._error(event, f"a value that begins with & is a YAML anchor, and this one is empty; {_QUOTE_IT}")
+        self._anchors[event.anchor] = value, self._size - size, self._deepest - len(path)
+        self._deepest = max(deepest, self._deepest)
+        return value
+
+    def _alias(self, event: Any, path: KeyPath) -> Any:
+        if event.anchor not in self._anchors:
+            raise self._error(event, f"a value that begins with * is a YAML alias, and this has no anchor; {_QUOTE_IT}")
+        value, size, height = self._anchors[event.anchor]
+        self._size += size
+        if self._size > MAX_BYTES:
+            raise self._error(event, f"with its aliases expanded, the file passes the limit of {MAX_BYTES >> 20} MiB")
+        self._descend(event, len(path) + height)
+        return value
+
+    def _content(self, event: Any, path: KeyPath) -> Any:
+        if isinstance(event, yaml.ScalarEvent):
+            return self._scalar(event, path)
+        self._size += 2
+        self._descend(event, len(path) + 1)
+        return self._mapping(path) if isinstance(event, yaml.MappingStartEvent) else self._sequence(path)
+
+    def _scalar(self, event: Any, path: KeyPath) -> str | None:
+        text: str = event.value
+        self._size += len(text) + 2
+        if event.style or event.tag:
+            return text
+        if not text or (text in _NULLS and not (path and path[-1] in _LITERAL_KEYS)):
+            return None
+        if _CUT_BY_COMMENT.match(self._text, event.end_mark.index) and ";s=" in text:
+            advice = "YAML takes ' #' and what follows for a comment; if it is part of the node id, use single quotes"
+            self._report.warn(path, advice, self._place(event))
+        return text
+
+    def _sequence(self, path: KeyPath) -> list[Any]:
+        items: list[Any] = []
+        while not isinstance(event := self._next(), yaml.SequenceEndEvent):
+            items.append(self._value(event, self._note(event, (*path, len(items)))))
+        return items
+
+    def _mapping(self, path: KeyPath) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        while not isinstance(event := self._next(), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                raise self._error(event, f"a key must be a plain word; {_QUOTE_IT}")
+            key = sys.intern(event.value)
+            self._size += len(key) + 2
+            value = self._value(self._next(), self._note(event, (*path, key)))
+            if key == "<<" and not event.style:
+                for other in value if isinstance(value, list) else [value]:
+                    if not isinstance(other, dict):
+                        raise self._error(event, "<< merges mappings only")
+                    inherited = other | inherited
+            elif key in mapping:
+                shown = (*path, key) if key.isidentifier() else path
+                self._report.refuse(shown, "duplicate key; remove one of the two", self._place(event))
+            else:
+                mapping[key] = value
+        return inherited | mapping if inherited else mapping
+
+    def _note(self, event: Any, path: KeyPath) -> KeyPath:
+        if path in self._wanted:
+            self.lines.setdefault(path, event.start_mark.line + 1)
+        return path
+
+    def _descend(self, event: Any, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise self._error(event, f"is nested deeper than the limit of {MAX_DEPTH} levels")
+        self._deepest = max(self._deepest, depth)
+
+    def _place(self, event: Any) -> str:
+        return f"{self._name}:{event.start_mark.line + 1}"
+
+    def _error(self, event: Any, text: str) -> ConfigError:
+        return ConfigError(printable(f"{self._place(event)}: {text}"))
+
+    def _syntax_error(self, error: yaml.MarkedYAMLError) -> ConfigError:
+        # The C parser's wording is fixed and quotes nothing from the file, which may hold a password on this line.
+        # A key or a quotation that never ends is noticed lines later, so the place to mend is where it began.
+        unfinished = error.context in ("while scanning a simple key", "while scanning a quoted scalar")
+        mark: Any = (unfinished and error.context_mark) or error.problem_mark
+        start = mark.index - mark.column
+        line = self._text[start : mark.index + 1000].partition("\n")[0]
+        text = f"{self._name}:{mark.line + 1}: not valid YAML at column {mark.column + 1}: {error.problem}"
+        return ConfigError(printable(f"{text}; {_advice(line)}"))
+
+
+def _advice(line: str) -> str:
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        return "indent with spaces, not tabs"
+    if re.search(r"\bs=.*[\"\[\]{}:,\\]", line[-1000:]) and re.search(r"[\"\[\\]|=.*: .*: ", line[-1000:]):
+        return """put the whole node id in single quotes, as in 'ns=3;s="DB"."Motor"[2]'"""
+    if re.search(r"""(?<!["'])\$\{""", line):
+        return 'inside { } or [ ], a reference needs quotes, as in "${env:NAME}"'
+    return 'check the indentation, and put text that holds any of : , { } [ ] \\ " @ % in single quotes'
