@@ -2,6 +2,7 @@
 
 from opcua2mqtt.pki.certificates import PkiError, first_certificate
 from opcua2mqtt.pki.checks import check_files
+from opcua2mqtt.pki.files import load_certificate
 from opcua2mqtt.pki.keys import (
     KeyPair,
     client_key_pair,
@@ -22,6 +23,7 @@ __all__ = [
     "client_refused_advice",
     "first_certificate",
     "judge_server",
+    "load_certificate",
     "load_key_pair",
     "make_key_pair",
     "save_key_pair",

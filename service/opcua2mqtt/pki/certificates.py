@@ -1,5 +1,6 @@
 """What a certificate says. Its text may come from a stranger, so it is shown only through `printable`."""
 
+import warnings
 from datetime import datetime
 from typing import TypeVar
 
@@ -27,6 +28,9 @@ PARSE_ERRORS = (
     x509.DuplicateExtension,
     x509.UnsupportedGeneralNameType,
 )
+
+# Some devices and some public authorities have such serial numbers, and the user can do nothing about it.
+warnings.filterwarnings("ignore", message="Parsed a serial number which wasn't positive")
 
 _Extension = TypeVar("_Extension", bound=x509.ExtensionType)
 

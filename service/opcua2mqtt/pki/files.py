@@ -52,8 +52,13 @@ def read_certificates(path: Path) -> list[x509.Certificate]:
         if b"PRIVATE KEY-----" in data and b"CERTIFICATE-----" not in data:
             raise PkiError(f"{shown(path)} holds a private key, where a certificate is needed") from None
         raise PkiError(
-            f"{shown(path)} is not a certificate in DER or PEM (ASCII) form. Export it again as X.509, not PKCS#7 or #12"
+            f"{shown(path)} is not a certificate in DER or PEM (ASCII) form. Export it as X.509, not PKCS#7 or #12"
         ) from None
+
+
+def load_certificate(path: Path) -> x509.Certificate:
+    """The first certificate in a file."""
+    return read_certificates(path)[0]
 
 
 def read_private_key(path: Path) -> PrivateKeyTypes:
@@ -86,7 +91,7 @@ def read_revocation_lists(path: Path) -> list[x509.CertificateRevocationList]:
         _ = [(each.issuer, each.extensions, each.next_update_utc) for each in lists]
     except PARSE_ERRORS:
         raise PkiError(
-            f"{shown(path)} is not a revocation list in DER or PEM (ASCII) form. Replace it, or move it out of the folder"
+            f"{shown(path)} is not a revocation list in DER or PEM (ASCII) form. Replace it or move it away"
         ) from None
     return lists
 

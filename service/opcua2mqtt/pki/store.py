@@ -38,6 +38,13 @@ class TrustStore:
         self.rejected = pki_dir / "rejected"
         self.crl = pki_dir / "crl"
 
+    def make_folders(self) -> None:
+        for folder in (self.trusted, self.rejected, self.crl):
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise PkiError(f"cannot create {shown(folder)}: {error.strerror}") from None
+
     def trusted_certificates(self) -> list[x509.Certificate]:
         return [certificate for _, certificate in certificates_in(self.trusted)]
 
