@@ -1,0 +1,130 @@
+"""Certificates of every sort, made without the code under test and from a few keys, since keys are slow to make."""
+
+import ipaddress
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import NamedTuple
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+URI = "urn:test:plc"
+SERVER, CLIENT = ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH
+
+
+@cache
+def rsa_key(label, bits=2048):
+    return rsa.generate_private_key(65537, bits)
+
+
+class Made(NamedTuple):
+    certificate: x509.Certificate
+    key: rsa.RSAPrivateKey
+
+    @property
+    def der(self):
+        return self.certificate.public_bytes(Encoding.DER)
+
+    @property
+    def pem(self):
+        return self.certificate.public_bytes(Encoding.PEM)
+
+    @property
+    def key_pem(self):
+        return self.key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+
+    @property
+    def fingerprint(self):
+        return self.certificate.fingerprint(hashes.SHA256()).hex()
+
+    def save(self, folder, stem, suffix="der"):
+        """Returns the paths of the certificate and the key."""
+        key = write(folder / f"{stem}.key.pem", self.key_pem)
+        key.chmod(0o600)
+        return write(folder / f"{stem}.{suffix}", getattr(self, suffix)), key
+
+
+def write(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return path
+
+
+def in_days(days):
+    return datetime.now(UTC) + timedelta(days=days)
+
+
+def key_usage(*allowed):
+    names = "digital_signature content_commitment key_encipherment data_encipherment key_agreement key_cert_sign"
+    names += " crl_sign encipher_only decipher_only"
+    return x509.KeyUsage(**{name: name in allowed for name in names.split()})
+
+
+def _host(text):
+    try:
+        return x509.IPAddress(ipaddress.ip_address(text))
+    except ValueError:
+        return x509.DNSName(text)
+
+
+def _sign(name, key, issuer, days, extensions, serial=None):
+    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+    signer = issuer.key if issuer else key
+    builder = x509.CertificateBuilder(
+        issuer.certificate.subject if issuer else subject,
+        subject,
+        key.public_key(),
+        serial or x509.random_serial_number(),
+        *map(in_days, days),
+    )
+    identifiers = [
+        x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()),
+    ]
+    for extension in [*extensions, *identifiers]:
+        critical = isinstance(extension, x509.BasicConstraints | x509.KeyUsage | x509.NameConstraints)
+        builder = builder.add_extension(extension, critical)
+    return Made(builder.sign(signer, hashes.SHA256()), key)
+
+
+def certificate(
+    name="plc",
+    *,
+    issuer=None,
+    hosts=("127.0.0.1",),
+    uri=URI,
+    days=(-1, 365),
+    key=None,
+    ca=False,
+    signs=False,
+    purposes=(SERVER, CLIENT),
+    serial=None,
+):
+    """An application's certificate. A host is text, or a GeneralName to be taken as it is."""
+    names = [_host(host) if isinstance(host, str) else host for host in hosts]
+    names = [x509.UniformResourceIdentifier(uri), *names] if uri else names
+    usages = ["digital_signature", "content_commitment", "key_encipherment", "data_encipherment"]
+    extensions = [
+        x509.BasicConstraints(ca, None),
+        key_usage(*usages, *["key_cert_sign"] * (ca or signs or issuer is None)),
+        x509.ExtendedKeyUsage(purposes),
+        *[x509.SubjectAlternativeName(names)] * bool(names),
+    ]
+    return _sign(name, key or rsa_key("leaf"), issuer, days, extensions, serial)
+
+
+def authority(name="root", *, issuer=None, days=(-30, 3650), key=None, path_length=None, usage=None, more=()):
+    extensions = [x509.BasicConstraints(True, path_length), usage or key_usage("key_cert_sign", "crl_sign"), *more]
+    return _sign(name, key or rsa_key("intermediate" if issuer else "root"), issuer, days, extensions)
+
+
+def revocation_list(issuer, *revoked, days=(-1, 30), encoding=Encoding.DER):
+    builder = x509.CertificateRevocationListBuilder(issuer.certificate.subject, *map(in_days, days))
+    builder = builder.add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer.key.public_key()), False)
+    for each in revoked:
+        entry = x509.RevokedCertificateBuilder(each.certificate.serial_number, in_days(days[0]))
+        builder = builder.add_revoked_certificate(entry.build())
+    return builder.sign(issuer.key, hashes.SHA256()).public_bytes(encoding)

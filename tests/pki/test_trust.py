@@ -1,0 +1,241 @@
+import os
+import shlex
+from contextlib import suppress
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from structlog.testing import capture_logs
+
+from opcua2mqtt.errors import AuthFailed
+from opcua2mqtt.pki import PkiError, first_certificate, judge_server
+from opcua2mqtt.pki.store import MAX_REJECTED, TrustStore
+from tests.pki.factory import URI, authority, certificate, rsa_key, write
+
+
+def judge(config, *chain, host="127.0.0.1", uri=URI):
+    return judge_server(config, b"".join(each.der for each in chain), host=host, application_uri=uri)
+
+
+def refusal(config, *chain, **where):
+    with pytest.raises(AuthFailed) as caught:
+        judge(config, *chain, **where)
+    return str(caught.value)
+
+
+@pytest.fixture
+def pinned(pki, cert_config):
+    def pin(server, **more):
+        write(pki / "plc.der", server.der)
+        return cert_config(trust_server_certs=["plc.der"], **more)
+
+    return pin
+
+
+def test_an_unknown_server_is_saved_and_the_message_ends_with_the_command_that_trusts_it(pki, cert_config):
+    server = certificate()
+    message = refusal(cert_config(), server)
+    command = shlex.split(message[message.index("opcua2mqtt cert trust") :])
+    assert command == ["opcua2mqtt", "cert", "trust", server.fingerprint, "--pki-dir", str(pki)]
+    assert [path.read_bytes() for path in (pki / "rejected").iterdir()] == [server.der]
+
+
+def test_moving_the_file_to_trusted_trusts_it_under_any_name(pki, cert_config):
+    server, config = certificate(), cert_config()
+    refusal(config, server)
+    refusal(config, server)
+    (saved,) = (pki / "rejected").iterdir()
+    saved.rename(pki / "trusted" / "press")
+    write(pki / "trusted" / "README.txt", b"no certificate")
+    assert judge(config, server) == server.certificate
+
+
+def test_a_pin_is_copied_to_trusted_and_leaves_rejected(pki, pinned):
+    server = certificate()
+    write(pki / "rejected" / "by another name.pem", server.pem)
+    config = pinned(server)
+    assert judge(config, server) == judge(config, server) == server.certificate
+    assert [path.read_bytes() for path in (pki / "trusted").iterdir()] == [server.der]
+    assert not list((pki / "rejected").iterdir())
+
+
+def test_a_lookalike_of_the_pin_is_refused(pinned):
+    assert "impostor" in refusal(pinned(certificate()), certificate())
+
+
+def test_only_the_first_of_a_chain_is_the_server(pinned):
+    server, other = certificate(), certificate("other")
+    assert judge(pinned(server), server, other) == first_certificate(server.der + other.der) == server.certificate
+    assert other.fingerprint in refusal(pinned(server), other, server)
+
+
+def test_a_pinned_certificate_with_the_ca_flag_vouches_for_nothing_else(pinned):
+    server = certificate(ca=True, key=rsa_key("root"))
+    assert judge(pinned(server), server) == server.certificate
+    assert "only an authority in cert.trust_ca_certs" in refusal(pinned(server), certificate(issuer=server), server)
+
+
+def test_a_read_only_folder_works_with_pins(pki, pinned, monkeypatch):
+    server = certificate()
+    config = pinned(server)
+
+    def read_only(*_, **__):
+        raise OSError(30, "Read-only file system")
+
+    # Permissions would not stop root.
+    monkeypatch.setattr(os, "mkdir", read_only)
+    monkeypatch.setattr(os, "open", read_only)
+    assert judge(config, server) == server.certificate
+    message = refusal(config, certificate("other"))
+    assert "Read-only file system" in message
+    assert "cert.trust_server_certs" in message
+    assert "cert trust" not in message
+    assert os.listdir(pki) == ["plc.der"]  # noqa: PTH208
+
+
+def test_a_pin_that_has_vanished_is_our_fault_and_no_verdict(pki, pinned):
+    server = certificate()
+    config = pinned(server)
+    (pki / "plc.der").unlink()
+    with pytest.raises(PkiError, match=r"plc\.der"):
+        judge(config, server)
+
+
+def test_accepting_unknown_servers_warns_and_stores_nothing(pki, cert_config):
+    server = certificate()
+    with capture_logs() as logs:
+        assert judge(cert_config(accept_unknown_server_cert=True), server) == server.certificate
+    assert [(line["log_level"], line["fingerprint"]) for line in logs] == [("warning", server.fingerprint)]
+    assert not list(pki.iterdir())
+    assert "not trusted" in refusal(cert_config(), server)
+
+
+DEFECTS = {
+    "expired on": lambda: {"days": (-9, -1)},
+    "not yet valid": lambda: {"days": (1, 9)},
+    "it names plc.example, 192.0.2.10, and not 127.0.0.1": lambda: {"hosts": ["plc.example", "192.0.2.10"]},
+    "application URI is urn:other, but the server's is urn:test:plc": lambda: {"uri": "urn:other"},
+    "application URI is missing": lambda: {"uri": None},
+    "weak key of 1024 bits": lambda: {"key": rsa_key("weak", 1024)},
+    "no RSA key": lambda: {"key": ec.generate_private_key(ec.SECP256R1())},
+}
+
+
+@pytest.mark.parametrize("words", DEFECTS)
+@pytest.mark.parametrize("trust", ["pin", "authority", "accept_unknown"])
+def test_no_kind_of_trust_excuses_a_defect(pki, cert_config, pinned, trust, words):
+    root = authority()
+    server = certificate(issuer=root, **DEFECTS[words]())
+    write(pki / "root.der", root.der)
+    config = {
+        "pin": lambda: pinned(server),
+        "authority": lambda: cert_config(trust_ca_certs=["root.der"]),
+        "accept_unknown": lambda: cert_config(accept_unknown_server_cert=True),
+    }[trust]()
+    assert words in refusal(config, server)
+
+
+def test_every_reason_comes_at_once(cert_config):
+    message = refusal(cert_config(), certificate(days=(-9, -1), hosts=["plc.example"]))
+    assert all(words in message for words in ("expired", "cert.server_name", "cert trust"))
+
+
+def test_a_server_that_gives_no_application_uri_is_refused(pinned):
+    server = certificate()
+    assert "the server's is missing" in refusal(pinned(server), server, uri=None)
+
+
+def test_an_escaped_space_in_the_uri_is_a_space(pinned):
+    server = certificate(uri="urn:Line%204")
+    assert judge(pinned(server), server, uri="urn:Line 4") == server.certificate
+
+
+@pytest.mark.parametrize(
+    ("names", "host"),
+    [
+        (["PLC.Example"], "plc.example."),
+        (["2001:db8::1"], "2001:0DB8:0:0:0:0:0:1"),
+        ([x509.DNSName("192.0.2.10")], "192.0.2.10"),
+        ([], "plc"),
+    ],
+)
+def test_spellings_of_one_host(pinned, names, host):
+    server = certificate("plc", hosts=names)
+    assert judge(pinned(server), server, host=host) == server.certificate
+
+
+@pytest.mark.parametrize(
+    ("names", "host"),
+    [(["other"], "plc"), (["plc.example"], "plc"), (["*.example"], "plc.example"), (["localhost"], "127.0.0.1")],
+)
+def test_near_misses_are_other_hosts(pinned, names, host):
+    server = certificate("plc", hosts=names)
+    assert "another host" in refusal(pinned(server), server, host=host)
+
+
+def test_server_name_takes_the_place_of_the_host(pinned):
+    server = certificate(hosts=["plc.example", "127.0.0.1"])
+    assert judge(pinned(server, server_name="plc.example"), server, host="192.0.2.10") == server.certificate
+    assert "and not press" in refusal(pinned(server, server_name="press"), server)
+
+
+@pytest.mark.filterwarnings("ignore:Parsed a serial number")
+def test_a_negative_serial_number_does_no_harm(pki, cert_config):
+    der = certificate(serial=0x7ABBCCDD).der.replace(bytes.fromhex("02047abbccdd"), bytes.fromhex("0204fabbccdd"))
+    write(pki / "trusted" / "plc.der", der)
+    assert judge_server(cert_config(), der, host="127.0.0.1", application_uri=URI).serial_number < 0
+
+
+def test_a_strangers_text_reaches_no_file_name_and_no_terminal(tmp_path, pki, cert_config):
+    server = certificate("../../x\n\x1b[2J\u202e", hosts=["a\x1b[2J"], uri="urn:\r\n")
+    assert refusal(cert_config(), server, uri="\x07").isprintable()
+    files = {path for path in tmp_path.rglob("*") if path.is_file()}
+    assert files == {tmp_path / "bridge.yaml", pki / "rejected" / f"{server.fingerprint}.der"}
+
+
+def test_rejected_keeps_the_newest_and_never_removes_a_users_file(pki):
+    store = TrustStore(pki)
+    users = write(store.rejected / "keep.der", certificate().der)
+    os.utime(users, (0, 0))
+    old = [write(store.rejected / f"{number:064x}.der", b"x") for number in range(MAX_REJECTED + 5)]
+    for age, path in enumerate(old):
+        os.utime(path, (1000 - age, 1000 - age))
+    newest = store.reject(certificate().certificate)
+    assert set(store.rejected.iterdir()) == {users, newest, *old[: MAX_REJECTED - 1]}
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda der: b"", "no certificate"),
+        (lambda der: der[:-1], "malformed"),
+        (lambda der: der + b"\x30", "malformed"),
+        (lambda der: der * 11, "limit of 10"),
+        (lambda der: der * 100, "limit of 64 KiB"),
+    ],
+)
+def test_bytes_that_are_no_chain(cert_config, damage, words):
+    with pytest.raises(AuthFailed, match=words):
+        judge_server(cert_config(), damage(certificate().der), host="127.0.0.1", application_uri=URI)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_any_changed_byte_is_a_refusal_and_never_a_crash(pki, cert_config):
+    root = authority()
+    write(pki / "root.der", root.der)
+    config, der = cert_config(trust_ca_certs=["root.der"]), certificate(issuer=root).der
+
+    @settings(derandomize=True, max_examples=150, deadline=None, suppress_health_check=list(HealthCheck))
+    @given(st.integers(0, len(der) - 1), st.integers(1, 255))
+    def check(place, flip):
+        damaged = bytearray(der)
+        damaged[place] ^= flip
+        with pytest.raises(AuthFailed):
+            judge_server(config, bytes(damaged), host="127.0.0.1", application_uri=URI)
+        with suppress(FileNotFoundError):
+            for path in (pki / "rejected").iterdir():
+                path.unlink()
+
+    check()
