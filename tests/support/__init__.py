@@ -1,0 +1,1 @@
+"""The rig that the integration tests share. docs/development.md describes it."""
