@@ -1,11 +1,19 @@
 """Reads the text files that users hand us, within the size limit."""
 
+import codecs
+import math
 from pathlib import Path
 from typing import NamedTuple
 
 from charset_normalizer import from_bytes
+from charset_normalizer.utils import iana_name
+
+from opcua2mqtt.config.values import parse_text
 
 MAX_BYTES = 32 * 1024 * 1024
+WESTERN = "cp1252"
+
+_UNICODE = ("utf_8", "utf_32", "utf_16")
 
 
 class TextFile(NamedTuple):
@@ -13,10 +21,8 @@ class TextFile(NamedTuple):
     code_page: str | None  # None for Unicode; anything else is a guess
 
     @property
-    def doubt(self) -> str | None:
-        if not self.code_page:
-            return None
-        return f"is not UTF-8 and was read as {self.code_page}; if letters come out wrong, save it as UTF-8"
+    def doubt(self) -> str:
+        return f"is not UTF-8, and was read as {self.code_page}; if letters come out wrong, save it as UTF-8"
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
@@ -31,9 +37,21 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     return data
 
 
-def read_text(path: Path) -> TextFile:
-    """Raises ValueError with words that follow the file's name."""
-    match = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
-    if match is None:
-        raise ValueError("is not a text file; save it as UTF-8")
-    return TextFile(str(match), None if match.encoding.startswith("utf") else match.encoding)
+def read_text(path: Path, code_page: str = WESTERN) -> TextFile:
+    """Unicode, or else this code page. Raises ValueError with words that follow the file's name."""
+    # A few accented letters among node ids are too little to tell code pages apart by statistics, which take
+    # "Temp °C" for Chinese. So there are few candidates, none is dropped for looking odd, and their order decides.
+    candidates = [*_UNICODE, code_page]
+    matches = from_bytes(read_bytes(path), cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda each: candidates.index(each.encoding), default=None)
+    if match is None or "\0" in str(match):
+        raise ValueError(f"is not text in UTF-8, UTF-16 or {code_page}; save it as UTF-8 (a spreadsheet as CSV UTF-8)")
+    return TextFile(str(match).lstrip("\ufeff"), None if match.encoding in _UNICODE else match.encoding)
+
+
+def parse_code_page(value: object) -> str:
+    name = parse_text(value).strip()
+    try:
+        return iana_name(codecs.lookup(name).name)
+    except (LookupError, ValueError):
+        raise ValueError("must be the name of a code page, such as cp1250, cp1251, cp932 or gbk") from None

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -29,24 +30,31 @@ _NO_SOURCES = (
 )
 
 
-def load_config(path: Path | None, environ: Mapping[str, str] = os.environ, *, need_files: bool = False) -> Config:
-    """Raises ConfigError with every problem. With `need_files`, a missing certificate or key is one of them."""
+def load_config(
+    path: Path | None, environ: Mapping[str, str] = os.environ, *, name_missing_files: bool = False
+) -> Config:
+    """Raises ConfigError with every problem.
+
+    Certificates and keys are for pki.check_files, which needs a Config. When there is none to give it,
+    `name_missing_files` adds those that do not exist to the problems, so that the user learns all at once.
+    """
     if path is None and environ.get(CONFIG):
         path = Path(environ[CONFIG])
     folder = path.absolute().parent if path else Path.cwd()
-    return _Loader(path, environ, Context(folder, need_files)).load(None)
+    return _Loader(path, environ, folder, name_missing_files).load(None)
 
 
 def config_from_data(data: dict[str, Any], folder: Path, environ: Mapping[str, str]) -> Config:
     """The same for a configuration that was built in memory, with paths that start at `folder`."""
-    return _Loader(None, environ, Context(folder.absolute())).load(data)
+    return _Loader(None, environ, folder.absolute(), name_missing_files=False).load(data)
 
 
 class _Loader:
-    def __init__(self, path: Path | None, environ: Mapping[str, str], context: Context) -> None:
+    def __init__(self, path: Path | None, environ: Mapping[str, str], folder: Path, name_missing_files: bool) -> None:
         self._path = path
         self._environ = environ
-        self._context = context
+        self._folder = folder
+        self._name_missing_files = name_missing_files
         self._report = Report()
         self._text = ""
         self._origins: dict[KeyPath, str] = {}
@@ -70,7 +78,7 @@ class _Loader:
             file = read_text(path)
         except ValueError as error:
             raise ConfigError(printable(f"{path}: {error}")) from None
-        if file.doubt:
+        if file.code_page:
             self._report.warn((), file.doubt, str(path))
         self._text = file.text
         data = read_yaml(file.text, str(path), self._report)
@@ -85,7 +93,7 @@ class _Loader:
             report.refuse((), _NO_SOURCES)
             return None
         early = len(report.problems)
-        data = Expander(self._environ, self._context.folder, report).expand(data)
+        data = Expander(self._environ, self._folder, report).expand(data)
         # A value that could not be had is not also called wrong or missing.
         settled = {problem.path for problem in report.problems[early:]}
         settled |= {problem.path for problem in report.problems if (problem.place or "").startswith(PREFIX)}
@@ -94,14 +102,13 @@ class _Loader:
         if isinstance(data.get("sources"), list):
             _refuse_duplicate_ids(data["sources"], report)
             data["sources"] = [self._with_nodes(source, index) for index, source in enumerate(data["sources"])]
-        try:
-            return Settings.model_validate(data, context=self._context)
-        except ValidationError as error:
-            for finding in explain(error, data):
-                report.refuse(*finding)
-            return None
-        finally:
-            report.problems[early:] = [problem for problem in report.problems[early:] if problem.path not in settled]
+        settings, findings = _validate(data, Context(self._folder))
+        if self._name_missing_files and (findings or report.problems):
+            findings += _validate(data, Context(self._folder, need_files=True))[1]
+        for finding in dict.fromkeys(findings):
+            report.refuse(*finding)
+        report.problems[early:] = [problem for problem in report.problems[early:] if problem.path not in settled]
+        return settings
 
     def _defaults(self) -> dict[str, Any]:
         try:
@@ -109,7 +116,7 @@ class _Loader:
                 return _CONTAINER_DEFAULTS
         except ValueError as error:
             self._report.refuse((), str(error), IN_CONTAINER)
-        return {"state_dir": self._context.folder / f"{self._path.stem}.state"} if self._path else {}
+        return {"state_dir": self._folder / f"{self._path.stem}.state"} if self._path else {}
 
     def _with_nodes(self, source: Any, index: int) -> Any:
         config = source.get("config") if isinstance(source, dict) else None
@@ -120,7 +127,7 @@ class _Loader:
             config["nodes"],
             ("sources", index, "config", "nodes"),
             self._report,
-            folder=self._context.folder,
+            folder=self._folder,
             polled=_choice(config, "mode") == "poll",
             topic=str(publish.get("topic") or DEFAULT_TOPICS.get(_choice(publish, "format"), "")).strip(),
         )
@@ -149,6 +156,13 @@ class _Loader:
             return None
         name = PREFIX + "__".join(step.upper() for step in path if isinstance(step, str))
         return name.replace("SOURCES__CONFIG", "SOURCE").replace("SOURCES__PUBLISH", "PUBLISH")
+
+
+def _validate(data: dict[str, Any], context: Context) -> tuple[Settings | None, list[Finding]]:
+    try:
+        return Settings.model_validate(data, context=context), []
+    except ValidationError as error:
+        return None, list(islice(explain(error, data), MAX_LISTED + 1))
 
 
 def _choice(block: dict[str, Any], key: str) -> str:

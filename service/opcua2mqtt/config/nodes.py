@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from opcua2mqtt.config import values
 from opcua2mqtt.config.fields import parse_file_name, resolve_path
+from opcua2mqtt.config.files import parse_code_page
 from opcua2mqtt.config.keys import unknown_key
 from opcua2mqtt.config.names import check_name, safe_name
 from opcua2mqtt.config.node_ids import (
@@ -34,7 +35,7 @@ FORMS = {
     "identifier": ("namespace_index", "identifier_type", "name"),
     "path": ("name",),
     "browse": ("include", "exclude"),
-    "file": (),
+    "file": ("encoding",),
 }
 _KEYS = tuple(dict.fromkeys([*FORMS, *(key for keys in FORMS.values() for key in keys), *SETTINGS]))
 _ALLOWED = {form: frozenset((form, *keys, *SETTINGS)) for form, keys in FORMS.items()}
@@ -186,22 +187,16 @@ class _NodeReader:
     def _add_sheet(self, entry: dict[str, Any]) -> None:
         defaults = {key: entry[key] for key, value in self._settings(entry).items() if value is not None}
         name = self._parse("file", parse_file_name, entry["file"])
+        code_page = entry.get("encoding") and self._parse("encoding", parse_code_page, entry["encoding"])
         if name is None:
             return
         file = resolve_path(name, self._folder)
         self._report.files.append(file)
-        entry_path = self._path
+        entry_path, self._path = self._path, ()
         try:
-            sheet = read_sheet(file)
-            for warning in sheet.warnings:
-                self._report.warn((*entry_path, "file"), f"{name} {warning}")
-            self._path = ()
-            for number, cells in sheet.rows:
-                self._row = f"{name}:{number}: row {number}"
-                if isinstance(cells, str):
-                    self._refuse(None, cells)
-                else:
-                    self._add_node(self._parse("node_id", _node_id, cells["node_id"]), defaults | cells)
+            for place, cells in read_sheet(file, code_page, str(name), self._report):
+                self._row = place
+                self._add_node(self._parse("node_id", _node_id, cells["node_id"]), defaults | cells)
         except ValueError as error:
             self._report.refuse((*entry_path, "file"), f"{file} {error}")
         finally:

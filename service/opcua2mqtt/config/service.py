@@ -57,7 +57,7 @@ class TlsConfig(Block):
     @classmethod
     def _resolve(cls, path: Path | None, info: ValidationInfo) -> Path | None:
         if info.field_name == "key" and "cert" in info.data and bool(path) != bool(info.data["cert"]):
-            raise ValueError("needs cert beside it" if path else "is required with cert")
+            raise ValueError("needs cert beside it" if path else "is required with cert, and may name the same file")
         return path and locate_file(path, context_of(info).folder, info)
 
 

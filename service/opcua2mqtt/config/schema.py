@@ -1,0 +1,69 @@
+"""The JSON Schema of the file, for editors. It knows each key; only `validate` knows the rules across keys."""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from opcua2mqtt.config.fields import DURATION_SCHEMA, TEXT_SCHEMA, choice_schema, text_like, whole_schema
+from opcua2mqtt.config.node_ids import IDENTIFIER_TYPES
+from opcua2mqtt.config.nodes import FORMS, SETTINGS
+from opcua2mqtt.config.service import Settings
+from opcua2mqtt.config.values import format_duration
+
+_NODE_ID = text_like(r"(ns=[0-9]+;|nsu=[^;]+;)?(i=[0-9]+|[sgb]=[\s\S]+)")
+_PATH = text_like(r"/[\s\S]+")
+_GLOBS = {"type": ["array", "string"], "items": TEXT_SCHEMA}
+_NODE_KEYS: dict[str, tuple[dict[str, Any], str]] = {
+    "node_id": (_NODE_ID, "Such as ns=2;s=Temp, ns=2;i=7 or nsu=<uri>;s=Temp."),
+    "namespace_index": (whole_schema(0, 0xFFFF), "The namespace's index on the server. By default 0."),
+    "identifier": (TEXT_SCHEMA, "The identifier within its namespace."),
+    "identifier_type": (choice_schema(*IDENTIFIER_TYPES), "The kind of identifier. An opaque one is base64."),
+    "path": (_PATH, "One variable by its browse names, such as /Objects/Press/Temp."),
+    "browse": (_PATH, "Every variable below this path."),
+    "include": (_GLOBS, "Keep only the variables whose name matches one of these globs."),
+    "exclude": (_GLOBS, "Leave out the variables whose name matches one of these globs."),
+    "file": ({"type": "string"}, "A CSV sheet with a Node ID column."),
+    "encoding": (TEXT_SCHEMA, "The sheet's code page, if it is not Unicode. By default cp1252."),
+    "name": (TEXT_SCHEMA, "The node's name in messages. By default its identifier, or its path's last part."),
+    "sampling_interval": (DURATION_SCHEMA, "In place of subscribe.sampling_interval."),
+    "queue_size": (whole_schema(1), "In place of subscribe.queue_size."),
+    "deadband": (
+        text_like(r"[0-9.eE+-]+ ?%?", {"type": "number", "minimum": 0}),
+        "The least change that is reported: 0.5, or 2% of the node's EURange.",
+    ),
+}
+
+
+class _Generator(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Settings.model_json_schema(schema_generator=_Generator)
+    for block in (schema, *schema["$defs"].values()):
+        for field in block["properties"].values():
+            _show_default_as_typed(field)
+    for key in ("trust_server_certs", "trust_ca_certs"):
+        schema["$defs"]["CertConfig"]["properties"][key]["type"] = ["array", "string"]
+    forms = [_NODE_ID | {"description": _NODE_KEYS["node_id"][1]}, *map(_node_form, FORMS)]
+    schema["$defs"]["SourceConfig"]["properties"]["nodes"] |= {"minItems": 1, "items": {"anyOf": forms}}
+    return {"$schema": _Generator.schema_dialect, **schema, "title": "opcua2mqtt"}
+
+
+def _show_default_as_typed(field: dict[str, Any]) -> None:
+    default = field.get("default")
+    if isinstance(default, float):
+        field["default"] = format_duration(default)
+    elif default is None or isinstance(default, dict):
+        field.pop("default", None)
+
+
+def _node_form(form: str) -> dict[str, Any]:
+    keys = (form, *FORMS[form], *SETTINGS)
+    return {
+        "type": "object",
+        "properties": {key: _NODE_KEYS[key][0] | {"description": _NODE_KEYS[key][1]} for key in keys},
+        "required": [form, "identifier_type"] if form == "identifier" else [form],
+        "additionalProperties": False,
+    }
