@@ -1,11 +1,12 @@
 PYTHON ?= python3
 WORKERS ?= 4
+COMPOSE ?= docker compose
 BIN := .venv/bin
 NODE_SERVER := tests/interop/server
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \
 	--custom-compile-command "make lock" pyproject.toml
 
-.PHONY: help demo setup test lint format lock wheel-test clean mosquitto
+.PHONY: help demo setup test lint format lock wheel-test compose-test clean mosquitto
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -34,6 +35,9 @@ lock: | .venv/.dev ## Bring the lock files in line with pyproject.toml (ARGS=--u
 
 wheel-test: .venv/.dev mosquitto ## Build the wheel, install it outside the checkout and run its demo
 	scripts/test-wheel
+
+compose-test: .venv/.dev ## Test the image in real containers (COMPOSE=docker-compose for Compose 1.29)
+	COMPOSE="$(COMPOSE)" $(BIN)/pytest compose-test $(ARGS)
 
 clean: ## Remove all that these targets made in the checkout
 	rm -rf .venv build dist service/*.egg-info $(NODE_SERVER)/node_modules
