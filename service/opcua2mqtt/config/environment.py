@@ -24,7 +24,7 @@ _SERVICE_LINK = re.compile(rf"{PREFIX}(.*[A-Z0-9]_)?(PORT(_.*)?|SERVICE_.*)")
 _ONLY_SOURCE: dict[str, KeyPath] = {"source": ("sources", 0, "config"), "publish": ("sources", 0, "publish")}
 
 
-class _Variables(BaseSettings, Settings):  # type: ignore[misc]
+class _Variables(BaseSettings, Settings):
     """The shape of the environment: the file's keys, and two that stand for the only source."""
 
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_nested_delimiter="__", defer_build=True)

@@ -239,7 +239,7 @@ def _node_id(value: object) -> NodeId:
 
 
 def _globs(value: object) -> tuple[str, ...]:
-    globs = [] if value is None else value if isinstance(value, list) else [value]
+    globs: list[Any] = [] if value is None else value if isinstance(value, list) else [value]
     if not all(isinstance(glob, str) and glob for glob in globs):
         raise ValueError("must be a list of patterns, each in quotes, as in ['Temp*', '*/Speed']")
     return tuple(globs)

@@ -44,6 +44,7 @@ def json_schema() -> dict[str, Any]:
     for block in (schema, *schema["$defs"].values()):
         for field in block["properties"].values():
             _show_default_as_typed(field)
+    schema["$defs"]["BufferConfig"]["properties"]["max_size"]["default"] = "1GiB"
     for key in ("trust_server_certs", "trust_ca_certs"):
         schema["$defs"]["CertConfig"]["properties"][key]["type"] = ["array", "string"]
     forms = [_NODE_ID | {"description": _NODE_KEYS["node_id"][1]}, *map(_node_form, FORMS)]

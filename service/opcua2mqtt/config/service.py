@@ -125,7 +125,7 @@ class BufferConfig(Block):
     """The outbox, which holds messages until the broker has accepted them."""
 
     max_size: Annotated[int, Parsed(values.parse_size, text_like(r"[0-9.]+ ?[A-Za-z]{1,3}"))] = Field(
-        "1GiB", description="Its bound in bytes, such as 512MiB."
+        1024**3, description="Its bound in bytes, such as 512MiB."
     )
     capacity: Annotated[
         int | None,

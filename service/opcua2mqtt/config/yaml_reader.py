@@ -24,15 +24,15 @@ _QUOTE_IT = "if this is text, put it in single quotes"
 _CUT_BY_COMMENT = re.compile(r" #\w")
 
 
-def read_yaml(text: str, name: str, report: Report) -> Any:
+def read_yaml(text: str, name: str, report: Report, literal_keys: Container[object] = _LITERAL_KEYS) -> Any:
     """The document. Raises ConfigError if there is no telling what it holds."""
-    return _Reader(text, name, report, wanted=()).document()
+    return _Reader(text, name, report, literal_keys, wanted=()).document()
 
 
 def find_lines(text: str, paths: Iterable[KeyPath]) -> dict[KeyPath, int]:
     """The line of each path, or of its nearest parent. A second reading spares a good file the memory for lines."""
     steps = {path: [path[:length] for length in range(len(path), 0, -1)] for path in paths}
-    reader = _Reader(text, "", Report(), wanted={step for each in steps.values() for step in each})
+    reader = _Reader(text, "", Report(), _LITERAL_KEYS, wanted={step for each in steps.values() for step in each})
     reader.document()
     return {
         path: next((reader.lines[step] for step in each if step in reader.lines), 1) for path, each in steps.items()
@@ -40,11 +40,14 @@ def find_lines(text: str, paths: Iterable[KeyPath]) -> dict[KeyPath, int]:
 
 
 class _Reader:
-    def __init__(self, text: str, name: str, report: Report, wanted: Container[KeyPath]) -> None:
+    def __init__(
+        self, text: str, name: str, report: Report, literal_keys: Container[object], wanted: Container[KeyPath]
+    ) -> None:
         self.lines: dict[KeyPath, int] = {}
         self._text = text
         self._name = name
         self._report = report
+        self._literal_keys = literal_keys
         self._wanted = wanted
         self._next: Any = None
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
@@ -105,7 +108,7 @@ class _Reader:
         self._size += len(text) + 2
         if event.style or event.tag:
             return text
-        if not text or (text in _NULLS and not (path and path[-1] in _LITERAL_KEYS)):
+        if not text or (text in _NULLS and not (path and path[-1] in self._literal_keys)):
             return None
         if _CUT_BY_COMMENT.match(self._text, event.end_mark.index) and ";s=" in text:
             advice = "YAML takes ' #' and what follows for a comment; if it is part of the node id, use single quotes"

@@ -1,0 +1,75 @@
+"""Tells which tool a file is from, converts it, and checks the result as `validate` would."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from opcua2mqtt.config import config_from_data
+from opcua2mqtt.config.files import read_text
+from opcua2mqtt.config.problems import Report, printable
+from opcua2mqtt.config.yaml_reader import read_yaml
+from opcua2mqtt.config.yaml_writer import dump_config
+from opcua2mqtt.errors import ConfigError
+from opcua2mqtt.importers.draft import Draft
+from opcua2mqtt.importers.pipeline import read_pipeline
+from opcua2mqtt.importers.publisher import read_publisher
+from opcua2mqtt.importers.table import Table
+from opcua2mqtt.importers.telegraf import read_telegraf
+from opcua2mqtt.model import MAX_DEPTH
+
+_Reader = Callable[[str, str, Draft], list[Table]]
+
+_FORMATS: tuple[tuple[str, _Reader], ...] = (
+    (r"""(?m)^[ \t]*\[\[?[ \t]*["']?(inputs|outputs|agent)\b""", read_telegraf),
+    (r'(?m)^dag[ \t]*:|"dag"\s*:', read_pipeline),
+    (r'(?i)"EndpointUrl"', read_publisher),
+)
+
+
+class Imported(NamedTuple):
+    yaml: str
+    not_carried: list[str]  # each setting of theirs that has no part in ours
+    changed: list[str]  # what works differently now
+    to_do: list[str]  # what the user must supply
+
+
+def import_file(path: Path) -> Imported:
+    """Raises ConfigError if nothing can be made of the file. Only `yaml` may hold a password."""
+    try:
+        file = read_text(path)
+    except ValueError as error:
+        raise ConfigError(printable(f"{path}: {error}")) from None
+    read = next((read for pattern, read in _FORMATS if re.search(pattern, file.text)), None)
+    if read is None:
+        raise ConfigError(
+            printable(
+                f"{path}: is none of the formats that can be imported: Telegraf's TOML with [[inputs.opcua]] or "
+                "[[inputs.opcua_listener]], OPC Publisher's published nodes, or a pipeline YAML with a dag list"
+            )
+        )
+    draft = Draft()
+    if file.code_page:
+        draft.changed(f"{path} {file.doubt}")
+    try:
+        tables = read(file.text, str(path), draft)
+    except RecursionError:
+        raise ConfigError(printable(f"{path}: is nested deeper than the limit of {MAX_DEPTH} levels")) from None
+    data = draft.to_data()
+    left = Counter(line for table in tables for line in table.left_over())
+    not_carried = [printable(line if count == 1 else f"{line} ({count} times)") for line, count in left.items()]
+    if not data["sources"]:
+        raise ConfigError([printable(f"{path}: holds no OPC UA server with a node that we can read"), *not_carried])
+    text = dump_config(data)
+    to_do = [*draft.tasks, *_problems(text)]
+    return Imported(text, not_carried, [*map(printable, draft.changes)], [*map(printable, to_do)])
+
+
+def _problems(text: str) -> list[str]:
+    """With an empty environment, so that each variable that the result needs is named."""
+    try:
+        config_from_data(read_yaml(text, "the result", Report()), Path(), environ={})
+    except ConfigError as error:
+        return [re.sub(r"the (environment variable \S+) is not set", r"set the \1", line) for line in error.problems]
+    return []
