@@ -22,14 +22,20 @@ Duration = Annotated[
 ]
 
 
-def run_until_signal(work: Coroutine[Any, Any, None]) -> None:
-    """Ctrl-C, SIGTERM or a closed terminal cancels the work, which is no failure."""
+def run_until_signal(work: Coroutine[Any, Any, None], seconds: float | None = None) -> None:
+    """Ctrl-C, SIGTERM, a closed terminal or the end of the time cancels the work, which is no failure."""
 
     async def main() -> None:
         task = asyncio.create_task(work)
+
+        def stop() -> None:
+            if not task.cancelling():  # a second signal must not interrupt the cleaning up
+                task.cancel()
+
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            # Only once: a second signal must not interrupt the cleaning up.
-            asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+        await asyncio.wait([task], timeout=seconds)
+        stop()
         await asyncio.wait([task])
         if not task.cancelled():
             task.result()

@@ -1,0 +1,71 @@
+"""Reads a message of the bridge back, in either format and wherever its attributes are."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import orjson
+
+from opcua2mqtt.codes import status_name
+from opcua2mqtt.model import MAX_NODES
+
+_NUMBER = "[0-9]{1,20}"
+
+
+class Reading(NamedTuple):
+    name: str  # in a record, the node id
+    value: Any
+    fault: str  # a bad status, or why the value is null; empty if all is well
+
+
+class Delivery(NamedTuple):
+    source: str
+    stream: str
+    seq: int
+    part: int
+    parts: int
+    readings: list[Reading]
+    attributes: dict[str, str]
+
+    @property
+    def dropped(self) -> int:
+        return int(self.attributes.get("opcua.dropped", 0))
+
+
+def parse_delivery(payload: bytes, properties: Iterable[tuple[str, str]]) -> Delivery | None:
+    """None for a message that is not ours. Anyone may publish on our topics."""
+    try:
+        body = orjson.loads(payload)
+    except orjson.JSONDecodeError:
+        return None
+    if not isinstance(body, dict) or not isinstance(inline := body.pop("_attributes", {}), dict):
+        return None
+    attributes: dict[str, str] = {}
+    for name, value in (*properties, *inline.items()):
+        attributes[name] = f"{attributes[name]},{value}" if name in attributes else str(value)
+    source, stream, seq = (attributes.get(f"opcua.{name}", "") for name in ("source", "stream", "seq"))
+    split = re.fullmatch(f"({_NUMBER})/({_NUMBER})", attributes.get("opcua.part", "1/1"))
+    numbers = (seq, attributes.get("opcua.dropped", "0"))
+    if not (source and stream and split and all(re.fullmatch(_NUMBER, number) for number in numbers)):
+        return None
+    part, parts = map(int, split.groups())
+    readings = _readings(body, attributes)
+    if readings is None or not 1 <= part <= parts <= MAX_NODES:
+        return None
+    return Delivery(source, stream, int(seq), part, parts, readings, attributes)
+
+
+def _readings(body: dict[str, Any], attributes: dict[str, str]) -> list[Reading] | None:
+    unsupported = {name: f"unsupported {kind}" for name, kind in _pairs(attributes.get("opcua.unsupported", ""))}
+    match body:
+        case {"ts_us": _}:
+            faults = unsupported | dict(_pairs(attributes.get("opcua.bad_status", "")))
+            return [Reading(name, value, faults.get(name, "")) for name, value in body.items() if name != "ts_us"]
+        case {"node_id": node_id, "value": value, "status_good": good, "status_code": int(code)}:
+            fault = next(iter(unsupported.values()), "") if good else status_name(code)
+            return [Reading(str(node_id or ""), value, fault)]
+    return None
+
+
+def _pairs(text: str) -> list[tuple[str, str]]:
+    return [(name, value) for name, _, value in (item.partition("=") for item in text.split(",") if item)]

@@ -1,0 +1,115 @@
+"""The two ways to show what arrives: a line for each message, or a table that redraws itself."""
+
+import time
+from collections import deque
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any, NamedTuple, Protocol
+
+import orjson
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.table import Table
+from rich.text import Text
+
+from opcua2mqtt.cli.watch.delivery import Delivery
+from opcua2mqtt.cli.watch.numbering import Finding
+from opcua2mqtt.cli.watch.tally import Tally
+from opcua2mqtt.config.problems import printable
+
+_COUNTS = ("messages", "values", "bad", "gaps", "dropped", "missing", "repeats")
+_MAX_ROWS = 500  # more than a screen holds
+_MAX_CELL = 200
+_RECENT = 5
+
+
+class View(Protocol):
+    def show(self, delivery: Delivery) -> None: ...
+
+    def report(self, source: str, finding: Finding) -> None: ...
+
+
+def summary(tallies: Mapping[str, Tally]) -> str:
+    return "\n".join(
+        f"{source}: " + ", ".join(f"{getattr(tally, count)} {count}" for count in _COUNTS)
+        for source, tally in tallies.items()
+    )
+
+
+class Lines:
+    def show(self, delivery: Delivery) -> None:
+        values = " ".join(
+            f"{name}={_json(value)}" + (f" ({fault})" if fault else "") for name, value, fault in delivery.readings
+        )
+        keyframe = " keyframe" if "opcua.keyframe" in delivery.attributes else ""
+        print(_stamped(f"{delivery.source} #{delivery.seq}{keyframe} {values}"), flush=True)
+
+    def report(self, source: str, finding: Finding) -> None:
+        print(_finding_line(source, finding), flush=True)
+
+
+class _Row(NamedTuple):
+    value: str
+    fault: str
+    arrived: float
+
+
+class Board:
+    """A rich renderable. Everything from outside goes in as Text, which is never read as markup."""
+
+    def __init__(self, tallies: Mapping[str, Tally]) -> None:
+        self._tallies = tallies
+        self._rows: dict[tuple[str, str], _Row] = {}
+        self._recent: deque[str] = deque(maxlen=_RECENT)
+
+    def show(self, delivery: Delivery) -> None:
+        now = time.monotonic()
+        for name, value, fault in delivery.readings:
+            key = (delivery.source, name[:_MAX_CELL])
+            # Tags with a fault have room of their own, so that one far down a long list is not missed.
+            if key in self._rows or len(self._rows) < (2 * _MAX_ROWS if fault else _MAX_ROWS):
+                self._rows[key] = _Row(_json(value)[:_MAX_CELL], fault[:_MAX_CELL], now)
+
+    def report(self, source: str, finding: Finding) -> None:
+        self._recent.append(_finding_line(source, finding)[:_MAX_CELL])
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        counts = _table("source", *_COUNTS)
+        shown = list(islice(self._tallies.items(), max(console.height // 4, 1)))
+        for source, tally in shown:
+            counts.add_row(Text(source), *(str(getattr(tally, count)) for count in _COUNTS))
+        yield counts
+        yield ""
+        yield self._values(room=max(console.height - len(shown) - _RECENT - 6, 1))
+        yield ""
+        for line in self._recent:
+            yield Text(line, style="yellow", no_wrap=True, overflow="ellipsis")
+
+    def _values(self, room: int) -> Table:
+        table = _table("source", "tag", "age", "status", "value")
+        rows = list(self._rows.items())
+        if len(rows) > room:
+            rows.sort(key=lambda item: not item[1].fault)
+            table.caption = "More tags than fit. Pipe the output to see all."
+        for (source, name), (value, fault, arrived) in rows[:room]:
+            cells = (source, name, f"{time.monotonic() - arrived:.0f} s", fault or "Good", value)
+            table.add_row(*(Text(printable(cell), no_wrap=True) for cell in cells), style="red" if fault else None)
+        return table
+
+
+def _table(*headers: str) -> Table:
+    return Table(*headers, box=None, pad_edge=False, caption_justify="left")
+
+
+def _json(value: Any) -> str:
+    try:
+        return orjson.dumps(value).decode()
+    except orjson.JSONEncodeError:
+        return "(nested too deeply to show)"
+
+
+def _finding_line(source: str, finding: Finding) -> str:
+    return _stamped(f"{source} {finding.kind.upper()}: {finding.text}")
+
+
+def _stamped(text: str) -> str:
+    return f"{time.strftime('%H:%M:%S')} {printable(text)}"

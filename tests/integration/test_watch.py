@@ -1,0 +1,87 @@
+import contextlib
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+
+from tests.support.bridge import source
+from tests.support.ports import free_port
+from tests.support.process import COMMAND, clean_environment, run_command
+
+
+@pytest.fixture(scope="module")
+def bridge(module_rig, broker, simulator):
+    sources = [
+        source("grouped", simulator.endpoint, ["ns=2;s=Counter", "ns=2;s=Oven/Humidity"]),
+        source("records", simulator.endpoint, publish={"format": "record", "attributes": "payload"}),
+    ]
+    bridge = module_rig.bridge({"mqtt": {"url": broker.url}, "sources": sources})
+    bridge.wait_for_event("source.streaming", 2)
+    return bridge
+
+
+def idle_config(rig, url):
+    sources = [source("press", f"opc.tcp://127.0.0.1:{free_port()}")]
+    return rig.bridge({"mqtt": {"url": url}, "sources": sources}, start=False).path
+
+
+def test_it_follows_a_bridge_without_disturbing_it(rig, bridge):
+    watch = rig.command("watch", bridge.path)
+    watch.wait_for_line("Oven/Humidity=null (BadSensorFailure)")
+    watch.wait_for_line("ns=2;s=Counter=")
+    assert watch.stop() == 0
+    assert [line.split(":")[0] for line in watch.stdout[-2:]] == ["grouped", "records"]
+    assert all(line.endswith("0 gaps, 0 dropped, 0 missing, 0 repeats") for line in watch.stdout[-2:])
+    assert bridge.events("broker.disconnected") == []
+
+
+def test_a_terminal_gets_a_table(bridge):
+    ours, theirs = pty.openpty()
+    environment = clean_environment({"TERM": "xterm", "COLUMNS": 120, "LINES": 30})
+    with subprocess.Popen(
+        [*COMMAND, "watch", bridge.path, "--duration", "2s"], stdout=theirs, env=environment
+    ) as watch:
+        os.close(theirs)
+        screen = b""
+        with contextlib.suppress(OSError):  # how Linux ends a terminal's output
+            while data := os.read(ours, 65536):
+                screen += data
+    os.close(ours)
+    assert watch.returncode == 0
+    assert re.search(rb"grouped +Counter +\d+ s +Good +\d+", screen)
+
+
+def test_it_reports_what_is_amiss_and_outlasts_the_broker(rig):
+    broker = rig.broker()
+    sender = rig.subscriber(broker, "unused")
+
+    def send(seq, *more, retain=False):
+        pairs = [("opcua.source", "press"), ("opcua.stream", "s"), ("opcua.seq", str(seq)), *more]
+        sender.publish("opcua/127.0.0.1/press", '{"temp": 1, "ts_us": 1}', pairs, retain)
+
+    send(1, retain=True)
+    watch = rig.command("watch", idle_config(rig, broker.url))
+    watch.wait_for_line("WATCHING")
+    sender.publish("opcua/127.0.0.1/press", "not ours")
+    for seq in (10, 13, 11, 13):
+        send(seq)
+    send(14, ("opcua.gap", "1000000-2000000"), ("opcua.dropped", "3"))
+    watch.wait_for_line("#14")
+    broker.restart()
+    watch.wait_for(lambda: sender.subscriptions == sum("WATCHING" in line for line in watch.stdout) == 2, "its return")
+    send(99)
+    watch.wait_for_line("#99")
+    assert watch.stop() == 0
+
+    kinds = re.findall(r" ([A-Z]+): ", "\n".join(watch.stdout))
+    assert kinds == ["WATCHING", "IGNORING", "HOLE", "LATE", "REPEAT", "GAP", "DROPPED", "LOST", "WATCHING"]
+    assert watch.stdout[-1] == "press: 6 messages, 5 values, 0 bad, 1 gaps, 3 dropped, 1 missing, 1 repeats"
+
+
+def test_an_absent_broker_is_a_failure(rig):
+    url = f"mqtt://127.0.0.1:{free_port()}"
+    result = run_command("watch", idle_config(rig, url))
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"Cannot watch {url}: ")
