@@ -2,7 +2,7 @@
 
 from asyncua.ua.status_codes import StatusCodes, code_to_name_doc
 
-__all__ = ["StatusCodes", "status_name"]
+__all__ = ["StatusCodes", "is_bad", "status_name"]
 
 
 def status_name(status: int) -> str:
@@ -11,3 +11,7 @@ def status_name(status: int) -> str:
     if code in code_to_name_doc:
         return str(code_to_name_doc[code][0])
     return f"{('Good', 'Uncertain', 'Bad', 'Bad')[code >> 30]}_0x{code:08X}"
+
+
+def is_bad(status: int) -> bool:
+    return bool(status & 0x8000_0000)

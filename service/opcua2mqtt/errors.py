@@ -1,6 +1,7 @@
 """Expected failures. Each is shown as a message, never as a traceback, and holds no secret."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class BridgeError(Exception):
@@ -14,7 +15,8 @@ class ConfigError(BridgeError):
 
     exit_code = 2
 
-    def __init__(self, problems: str | Iterable[str]) -> None:
+    def __init__(self, problems: str | Iterable[str], files: Iterable[Path] = ()) -> None:
+        self.files = list(files)  # those that were read or looked for, whose next change may mend it
         self.problems = [problems] if isinstance(problems, str) else list(problems)
         super().__init__("\n".join(self.problems))
 

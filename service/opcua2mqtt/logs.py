@@ -25,7 +25,7 @@ def configure_logs(level: str = "info", style: str = "auto") -> None:
         logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
     # At no level may the libraries speak: asyncua logs whole requests, passwords included.
-    for library in ("asyncua", "mqtt", "aiohttp"):
+    for library in ("asyncua", "mqtt"):
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     logging.basicConfig(level=logging.WARNING, handlers=[_Forward()], force=True)
 

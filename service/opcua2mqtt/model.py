@@ -86,6 +86,11 @@ class Tag(NamedTuple):
     spec: NodeSpec
     status: int = 0  # why it was not found
 
+    @property
+    def address(self) -> str:
+        target = self.node_id or self.spec.target
+        return str(target) if isinstance(target, NodeId) else "/" + "/".join(target.parts)
+
 
 @dataclass(slots=True)
 class Batch:
@@ -103,6 +108,27 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @staticmethod
+    def failed(statuses: Sequence[int]) -> "Batch":
+        """Stands in for values that the server did not give."""
+        count = len(statuses)
+        return Batch([0] * count, [None] * count, [0] * count, [0] * count, dict(enumerate(statuses)))
+
+    @staticmethod
+    def joined(batches: Sequence["Batch"]) -> "Batch":
+        """The results of several Reads as those of one. The caller gives the handles."""
+        if len(batches) == 1:
+            return batches[0]
+        whole = Batch((), [], [], [], received_us=max((batch.received_us for batch in batches), default=0))
+        for batch in batches:
+            whole.statuses.update((len(whole) + i, status) for i, status in batch.statuses.items())
+            whole.unsupported.update((len(whole) + i, name) for i, name in batch.unsupported.items())
+            whole.values += batch.values
+            whole.source_ticks += batch.source_ticks
+            whole.server_ticks += batch.server_ticks
+        whole.handles = range(len(whole))
+        return whole
 
     def take(self, positions: Sequence[int]) -> "Batch":
         """A batch of the values at these positions."""
@@ -131,3 +157,22 @@ class Message(NamedTuple):
     payload: bytes
     attributes: dict[str, str]
     values: int
+    record_name: str | None = None  # in the record format, the tag that it is about
+
+
+class Stored(NamedTuple):
+    """A message in the outbox."""
+
+    id: int
+    source: str
+    qos: int
+    retain: bool
+    embed: bool  # whether its attributes go in the payload
+    droppable: bool
+    values: int
+    since_us: int  # the start of the time that it speaks for, with any gap that it declares
+    received_us: int
+    record_name: str | None
+    topic: str
+    attributes: bytes  # a JSON object
+    payload: bytes

@@ -1,6 +1,6 @@
 """A source's tags by handle, with the last value of each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from opcua2mqtt.model import Batch, Tag, now_us
@@ -39,6 +39,19 @@ class TagTable:
             column.append(0)
         return len(self.tags) - 1
 
+    def adopt(self, tags: Sequence[Tag]) -> list[int]:
+        """Makes these the current tags and returns their handles. One with a known name and node keeps its own."""
+        known = {(tag.name, tag.node_id): handle for handle, tag in enumerate(self.tags)}
+        handles = []
+        for tag in tags:
+            handle = known.get((tag.name, tag.node_id))
+            if handle is None:
+                handle = self.add(tag)
+            self.tags[handle] = tag
+            handles.append(handle)
+        self.retired = set(range(len(self.tags))).difference(handles)
+        return handles
+
     def handles(self) -> Iterator[int]:
         return (handle for handle in range(len(self.tags)) if handle not in self.retired)
 
@@ -55,9 +68,9 @@ class TagTable:
         _remember_sparse(self._statuses, batch.statuses, batch)
         _remember_sparse(self._unsupported, batch.unsupported, batch)
 
-    def forget(self, handle: int) -> None:
-        self._values[handle] = None
-        self._received_us[handle] = 0
+    def forget(self) -> None:
+        """The last values can no longer be taken for the current ones."""
+        self._received_us = [0] * len(self.tags)
 
     def has_value(self, handle: int) -> bool:
         return bool(self._received_us[handle])
