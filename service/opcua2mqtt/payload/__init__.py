@@ -1,0 +1,1 @@
+"""From batches to messages. Plain functions with no I/O."""

@@ -1,0 +1,36 @@
+"""The attributes that go with a message."""
+
+from collections.abc import Sequence
+
+import orjson
+
+from opcua2mqtt.codes import status_name
+from opcua2mqtt.model import NOT_GOOD, Batch
+
+BAD_STATUS, UNSUPPORTED, OVERFLOW = "opcua.bad_status", "opcua.unsupported", "opcua.overflow"
+# Lists with an entry for each of some tags: `name` or `name=text`, joined by commas.
+LISTS = (BAD_STATUS, UNSUPPORTED, OVERFLOW)
+
+_OVERFLOW_BITS = 0x480  # "the info bits are about a DataValue", and its overflow bit (Part 4, 7.39)
+
+
+def flagged(batch: Batch, names: Sequence[str]) -> dict[str, str]:
+    """The lists that name tags of this batch."""
+    if not batch.statuses and not batch.unsupported:
+        return {}
+    handles, statuses = batch.handles, batch.statuses.items()
+    lists = {
+        BAD_STATUS: [f"{names[handles[i]]}={status_name(code)}" for i, code in statuses if code & NOT_GOOD],
+        UNSUPPORTED: [f"{names[handles[i]]}={kind}" for i, kind in sorted(batch.unsupported.items())],
+        OVERFLOW: [names[handles[i]] for i, code in statuses if overflowed(code) and not batch.keyframe],
+    }
+    return {key: ",".join(entries) for key, entries in lists.items() if entries}
+
+
+def overflowed(status: int) -> bool:
+    return status & _OVERFLOW_BITS == _OVERFLOW_BITS
+
+
+def embed(payload: bytes, attributes: dict[str, str]) -> bytes:
+    """The payload with the attributes under `_attributes`, without parsing it again."""
+    return b'%b,"_attributes":%b}' % (payload[:-1], orjson.dumps(attributes))
