@@ -1,0 +1,1 @@
+"""Reading a PLC: channel, session, subscription or poll, and decoding."""

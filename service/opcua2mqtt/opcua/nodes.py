@@ -1,0 +1,97 @@
+"""Keeps a source's tags in step with its configuration and with the server, and reports on them."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from itertools import islice
+
+import structlog
+
+from opcua2mqtt.codes import StatusCodes, status_name
+from opcua2mqtt.config import Source
+from opcua2mqtt.model import NodeSpec, Subtree, Tag
+from opcua2mqtt.opcua.resolve import Resolver
+from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.status import SourceStatus
+
+log = structlog.get_logger()
+
+_FIRST_RETRY, _LONGEST_RETRY = 1.0, 20.0
+# A PLC that has just started may still be adding variables. Later they come only with a download.
+_FIRST_BROWSE_AGAIN, _LONGEST_BROWSE_AGAIN = 15.0, 600.0
+_MAX_WARNINGS = 1000
+_MAX_NAMES_LOGGED = 20
+
+
+class Nodes:
+    """Outlives a session, so that it can tell what has changed and says nothing twice."""
+
+    def __init__(self, source: Source, status: SourceStatus) -> None:
+        self.source = source
+        self._status = status
+        self._wake = asyncio.Event()
+        self._edited = False
+        self._lost: set[NodeSpec] = set()
+        self._working: set[str] | None = None
+
+    def edit(self, source: Source) -> None:
+        self.source, self._edited = source, True
+        self._wake.set()
+
+    async def follow(self, session: Session, apply: Callable[[list[Tag]], Awaitable[None]]) -> None:
+        """Gives `apply` the tags now, and again after an edit or when there is reason to look once more."""
+        resolver, retry, browse_again = Resolver(session), _FIRST_RETRY, _FIRST_BROWSE_AGAIN
+        browse_at = time.monotonic() + browse_again
+        while True:
+            source, again, self._edited = self.source, set(self._lost), False
+            subtrees = [spec for spec in source.config.nodes if isinstance(spec.target, Subtree)]
+            if time.monotonic() >= browse_at:
+                again.update(subtrees)
+                browse_again = min(browse_again * 4, _LONGEST_BROWSE_AGAIN)
+                browse_at = time.monotonic() + browse_again
+            tags = await resolver.resolve(source.config.nodes, in_topic="{name}" in source.publish.topic, again=again)
+            session.catalog.variables = [tag.node_id for tag in tags if tag.node_id]
+            await apply(tags)
+            del tags
+            await self._wait(retry, browse_at if subtrees else None)
+            retry = min(retry * 2, _LONGEST_RETRY)
+
+    async def _wait(self, retry: float, browse_at: float | None) -> None:
+        retry_at = time.monotonic() + retry
+        while not self._edited:
+            times = [at for at in (retry_at if self._status.refused else None, browse_at) if at is not None]
+            if times and min(times) <= time.monotonic():
+                return
+            self._wake.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(times) - time.monotonic() if times else None):
+                    await self._wake.wait()
+
+    def report(self, refused: dict[int, int]) -> None:
+        """Takes the status of each handle that gives no values."""
+        status, table = self._status, self._status.tags
+        by_name = {table.names[handle]: status_name(code) for handle, code in refused.items()}
+        self._lost = {
+            table.tags[handle].spec
+            for handle, code in refused.items()
+            if code == StatusCodes.BadNodeIdUnknown or table.tags[handle].node_id is None
+        }
+        news = (handle for handle in refused if status.refused.get(table.names[handle]) != by_name[table.names[handle]])
+        for handle in islice(news, _MAX_WARNINGS):
+            tag = table.tags[handle]
+            log.warning("node.refused", source=status.id, name=tag.name, node=tag.address, status=by_name[tag.name])
+        if more := sum(1 for _ in news):
+            log.warning("nodes.refused", source=status.id, more=more)
+        changed, status.refused = by_name != status.refused, by_name
+        working = {table.names[handle] for handle in table.handles() if handle not in refused}
+        if self._working is not None and working != self._working:
+            status.appeared, status.vanished = sorted(working - self._working), sorted(self._working - working)
+            for event, names in (("nodes.appeared", status.appeared), ("nodes.vanished", status.vanished)):
+                if names:
+                    log.info(event, source=status.id, count=len(names), names=names[:_MAX_NAMES_LOGGED])
+            changed = True
+        self._working = working
+        if changed:
+            status.changed()
+            self._wake.set()

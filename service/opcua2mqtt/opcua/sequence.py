@@ -1,0 +1,54 @@
+"""A subscription's numbering and queues, judged without I/O."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from opcua2mqtt.opcua.monitored import Item
+
+_LAST = 0xFFFF_FFFF  # numbers run from 1 to this, and then start at 1 again
+
+
+def following(sequence: int) -> int:
+    return sequence % _LAST + 1
+
+
+def distance(expected: int, sequence: int) -> int:
+    """How many messages lie from `expected` up to `sequence`. Negative for one that is already behind us."""
+    if sequence == 0:  # not allowed, but taking it for a repeat would lose it
+        return 0
+    ahead = (sequence - expected) % _LAST
+    return ahead if ahead <= _LAST // 2 else ahead - _LAST
+
+
+class QueueWatch:
+    """Spots a queue that may have overflowed, which not every server flags.
+
+    A full queue proves nothing in a cycle that came on time, since a queue may be sized to just that. It counts after
+    an outage, and after a wait of more than one cycle.
+    """
+
+    def __init__(self, interval_us: int, outage_until_us: int) -> None:
+        self._interval_us = interval_us
+        self._outage_until_us = outage_until_us
+        self._counts: Counter[int] | None = None
+        self._in_cycle = False
+
+    def came_back_full(
+        self, handles: Sequence[int], items: Mapping[int, Item], complete_us: int, published_us: int, more: bool | None
+    ) -> bool:
+        """`complete_us` is when the server last emptied its queues. `more` says that this cycle goes on."""
+        after_outage = complete_us < self._outage_until_us
+        if not self._in_cycle:
+            late = published_us - complete_us > 1.5 * self._interval_us + 100_000
+            self._counts = Counter() if late or after_outage else None
+        self._in_cycle = bool(more)
+        counts = self._counts
+        if counts is None:
+            return False
+        counts.update(handles)
+        # A queue of one is always full, and asks for no more than the last value of a quiet spell.
+        least = 1 if after_outage else 2
+        if any(handle in items and counts[handle] >= items[handle].queue_size >= least for handle in handles):
+            self._counts = None  # once for each cycle is enough
+            return True
+        return False

@@ -1,0 +1,153 @@
+"""An activated session: calls sized to the server, and values decoded with its own structures."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+from asyncua import ua
+
+from opcua2mqtt.codes import StatusCodes
+from opcua2mqtt.config import SourceConfig
+from opcua2mqtt.errors import LinkError, ServiceError
+from opcua2mqtt.model import Batch, NodeId, now_us
+from opcua2mqtt.opcua import encode
+from opcua2mqtt.opcua.channel import PROBE, Channel
+from opcua2mqtt.opcua.connect import connect
+from opcua2mqtt.opcua.decode import read_results
+from opcua2mqtt.opcua.reader import Reader, Structures, decoding
+from opcua2mqtt.opcua.replies import result_count
+from opcua2mqtt.opcua.sizes import LIMIT_NODES, CallSizes
+from opcua2mqtt.opcua.structures import Catalog
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+SHORT_SESSION = 30.0  # seconds, for a session that nobody will resume
+
+TOO_MUCH = {
+    StatusCodes.BadTooManyOperations,
+    StatusCodes.BadRequestTooLarge,
+    StatusCodes.BadResponseTooLarge,
+    StatusCodes.BadEncodingLimitsExceeded,
+    StatusCodes.BadTcpMessageTooLarge,
+    StatusCodes.BadTcpNotEnoughResources,
+    StatusCodes.BadOutOfMemory,
+}
+_MAX_REREADS = 16
+_MAX_LESSONS = 8
+
+
+class Session:
+    def __init__(self, channel: Channel, sizes: CallSizes) -> None:
+        self.channel = channel
+        self.sizes = sizes
+        self.catalog = Catalog(self)
+        self.server_started: str | None = None  # tells one run of the server from the next
+
+    async def learn_server(self) -> None:
+        """Reads the server's start time and its OperationLimits."""
+        nodes = [NodeId(0, number) for number in (ua.ObjectIds.Server_ServerStatus_StartTime, *LIMIT_NODES.values())]
+        started, *limits = (await self.read(nodes, structures={})).values
+        self.server_started = started if isinstance(started, str) else None
+        self.sizes.advertised = {
+            service: limit
+            for service, limit in zip(LIMIT_NODES, limits, strict=True)
+            if isinstance(limit, int) and limit > 0
+        }
+
+    async def in_parts(
+        self,
+        service: str,
+        items: Sequence[T],
+        call: Callable[[Sequence[T]], Awaitable[R]],
+        too_large: Callable[[int], R] | None = None,
+    ) -> list[R]:
+        """One call after another, each as large as the server takes. `service` is a key of LIMIT_NODES.
+
+        `too_large` makes the result for an item that the server refuses even alone, from the status.
+        """
+        sizes, done = self.sizes, 0
+        size_before = sizes.size(service)
+        results: list[R] = []
+        while done < len(items):
+            part = items[done : done + sizes.size(service)]
+            try:
+                results.append(await call(part))
+                sizes.succeeded(service, len(part))
+            except LinkError as error:
+                status = error.status if isinstance(error, ServiceError) else None
+                if status is None or status == StatusCodes.BadTimeout or self.channel.transport.failure:
+                    sizes.unanswered(service, len(part))
+                    raise
+                if status in TOO_MUCH and len(part) > 1:
+                    sizes.refused(service, len(part))
+                    continue
+                if status not in TOO_MUCH or too_large is None:
+                    raise
+                sizes.learned[service] = size_before  # this item was to blame, and not their number
+                results.append(too_large(status))
+            done += len(part)
+        return results
+
+    async def read(
+        self, nodes: Sequence[NodeId], attribute: int = encode.VALUE, structures: Structures | None = None
+    ) -> Batch:
+        """One result for each node, in order. With `structures`, no layout is asked of the server."""
+        return await self.read_encoded([encode.read_value_id(node, attribute) for node in nodes], structures)
+
+    async def read_encoded(self, value_ids: Sequence[bytes], structures: Structures | None = None) -> Batch:
+        async def read_part(part: Sequence[bytes]) -> Batch:
+            # Nothing after an undecodable value can be found, so that value is marked and the rest asked for again.
+            batches = []
+            for _ in range(_MAX_REREADS):
+                reader = await self.channel.call(encode.read(part))
+                with decoding():
+                    result_count(Reader(bytes(reader.data), reader.pos), len(part))
+                batch, _damage = await self.decode(reader, read_results, structures)
+                batches.append(batch)
+                if len(batch) == len(part):
+                    return Batch.joined(batches)
+                batches.append(Batch.failed([StatusCodes.BadDecodingError]))
+                if not (part := part[len(batch) + 1 :]):
+                    break
+            return Batch.joined([*batches, Batch.failed([StatusCodes.BadDecodingError] * len(part))])
+
+        batch = Batch.joined(await self.in_parts("Read", value_ids, read_part, lambda status: Batch.failed([status])))
+        batch.received_us = now_us()
+        return batch
+
+    async def decode(self, body: Reader, decode: Callable[[Reader], T], structures: Structures | None = None) -> T:
+        """Decodes, and again if that met structures whose layouts could then be fetched."""
+        data, lessons = bytes(body.data), 0
+        while True:
+            reader = Reader(data, body.pos, self.catalog.layouts if structures is None else structures)
+            result = decode(reader)
+            lessons += 1
+            if not reader.unknown or structures is not None or lessons > _MAX_LESSONS:
+                return result
+            if not await self.catalog.learn(reader.unknown):
+                return result
+
+    async def keep_alive(self, period: float, timeout: float) -> None:
+        """Asks something of the server whenever nothing else has for `period` seconds."""
+        while True:
+            idle = time.monotonic() - self.channel.transport.last_sent
+            if idle < period:
+                await asyncio.sleep(period - idle)
+            else:
+                await self.channel.call(PROBE, min(timeout, self.channel.timeout))
+
+
+@asynccontextmanager
+async def one_off_session(config: SourceConfig) -> AsyncIterator[Session]:
+    """A session for a command, closed at the end."""
+    async with connect(config) as link:
+        await link.open_session(SHORT_SESSION)
+        try:
+            session = Session(link.channel, CallSizes())
+            await session.learn_server()
+            yield session
+        finally:
+            await link.close_session()

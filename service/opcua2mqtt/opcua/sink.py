@@ -1,0 +1,36 @@
+"""What a source needs of the place where its readings go."""
+
+from typing import Any, Protocol
+
+from opcua2mqtt.model import Batch
+from opcua2mqtt.tags import TagTable
+
+
+class Sink(Protocol):
+    @property
+    def durable(self) -> bool:
+        """Whether marks and the session outlive this process."""
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        """Small JSON values that say how far the source has come."""
+
+    @property
+    def wants_keyframe(self) -> bool:
+        """Whether something was lost, so that consumers may hold stale values."""
+
+    async def put(self, batch: Batch, tags: TagTable, since_us: int, marks: dict[str, Any]) -> None:
+        """Stores the batch's messages and the marks together, or counts the messages as dropped.
+
+        The batch holds the changes from `since_us` on.
+        """
+
+    def mark(self, marks: dict[str, Any]) -> None:
+        """Stores marks alone."""
+
+    def gap(self, from_us: int, reason: str, *, stale: bool = False) -> None:
+        """Changes from then until the next message may have been missed."""
+
+    def load_session(self) -> bytes | None: ...
+
+    async def save_session(self, record: bytes | None) -> None: ...
