@@ -1,0 +1,1 @@
+"""Publishing the outbox and the status topics to the broker."""

@@ -1,0 +1,94 @@
+"""From a stored message to PUBLISH packets that the broker can take. No I/O.
+
+They are encoded here because paho spends more on a message's properties than we do on decoding its values.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import orjson
+
+from opcua2mqtt.model import Stored
+from opcua2mqtt.payload.attributes import LISTS, embed
+from opcua2mqtt.payload.split import Piece, split
+
+MAX_PACKET = 268_435_455
+_MAX_TEXT = 65_535
+
+
+class Terms(NamedTuple):
+    """What the broker said in its CONNACK."""
+
+    version5: bool = True
+    receive_maximum: int = 65_535
+    max_packet: int = MAX_PACKET
+    max_qos: int = 2
+    retain: bool = True
+
+
+class Packet(NamedTuple):
+    """Complete but for the packet id, which goes between the two parts unless the QoS is 0."""
+
+    qos: int
+    head: bytes
+    tail: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.head) + len(self.tail) + (2 if self.qos else 0)
+
+
+def _text(raw: bytes) -> bytes:
+    return len(raw).to_bytes(2) + raw
+
+
+def _length(number: int) -> bytes:
+    encoded = bytearray()
+    while number > 127:
+        encoded.append(number & 127 | 128)
+        number >>= 7
+    encoded.append(number)
+    return bytes(encoded)
+
+
+_CONTENT_TYPE = b"\x03" + _text(b"application/json")
+
+
+@lru_cache(maxsize=64)
+def _user_property(name: str) -> bytes:
+    return b"\x26" + _text(name.encode())
+
+
+def _properties(attributes: dict[str, str]) -> bytes:
+    parts = [_CONTENT_TYPE]
+    for name, value in attributes.items():
+        raw = value.encode()
+        while len(raw) > _MAX_TEXT and name in LISTS:
+            cut = raw.rindex(b",", 0, _MAX_TEXT + 1)  # names are far shorter than a property
+            parts += (_user_property(name), _text(raw[:cut]))
+            raw = raw[cut + 1 :]
+        parts += (_user_property(name), len(raw).to_bytes(2), raw)
+    joined = b"".join(parts)
+    return _length(len(joined)) + joined
+
+
+def packet(terms: Terms, topic: str, payload: bytes, attributes: dict[str, str], qos: int, retain: bool) -> Packet:
+    qos, name = min(qos, terms.max_qos), _text(topic.encode())
+    tail = _properties(attributes) + payload if terms.version5 else payload
+    first = 0x30 | qos << 1 | (retain and terms.retain)
+    return Packet(qos, bytes((first,)) + _length(len(name) + len(tail) + (2 if qos else 0)) + name, tail)
+
+
+def packets_for(message: Stored, terms: Terms, limit: int) -> tuple[list[Packet], list[str]]:
+    """The packets, none above the limit, and the names of values that had to be left out for that."""
+    embedded = message.embed or not terms.version5
+
+    def render(piece: Piece) -> Packet:
+        payload, attributes = (embed(*piece), {}) if embedded else piece
+        return packet(terms, message.topic, payload, attributes, message.qos, message.retain)
+
+    whole = Piece(message.payload, orjson.loads(message.attributes))
+    if (single := render(whole)).size <= limit:
+        return [single], []
+    pieces, too_large = split(whole, lambda piece: render(piece).size <= limit, message.record_name)
+    return [render(piece) for piece in pieces], too_large
