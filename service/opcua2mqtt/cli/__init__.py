@@ -1,5 +1,6 @@
 """The command line. Each command is a module with `command`: a function, or a Typer group."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -36,6 +37,8 @@ def main() -> None:
         else:
             app.command(name)(command)
     configure_logs()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a tag's name need not fit the terminal's encoding
     try:
         app(prog_name="opcua2mqtt")
     except BridgeError as error:

@@ -1,0 +1,1 @@
+"""Wiring: which parts run, how they are joined, and the order in which they stop."""

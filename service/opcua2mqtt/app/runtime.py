@@ -1,0 +1,36 @@
+"""The event loop as a long-running service needs it."""
+
+import asyncio
+import gc
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class _DaemonThreads(ThreadPoolExecutor):
+    """A name lookup or a TLS handshake that hangs cannot be cancelled, and must not hold up the exit."""
+
+    def submit(self, work: Callable[..., T], /, *arguments: Any, **options: Any) -> "Future[T]":
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work(*arguments, **options))
+                except BaseException as error:  # noqa: BLE001 (whoever waits for the result gets it)
+                    future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return future
+
+
+def run_loop(main: Coroutine[Any, Any, T]) -> T:
+    # What exists now lives as long as the process, so the collector need not look at it again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    with asyncio.Runner() as runner:
+        runner.get_loop().set_default_executor(_DaemonThreads())
+        return runner.run(main)
