@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support.rig import Rig
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.rig import Rig  # noqa: E402
 
 
 @pytest.fixture
