@@ -18,7 +18,7 @@ from opcua2mqtt.opcua.connect import connect
 from opcua2mqtt.opcua.decode import read_results
 from opcua2mqtt.opcua.reader import Reader, Structures, decoding
 from opcua2mqtt.opcua.replies import result_count
-from opcua2mqtt.opcua.sizes import LIMIT_NODES, CallSizes
+from opcua2mqtt.opcua.sizes import LIMIT_NODES, TOO_MUCH, CallSizes
 from opcua2mqtt.opcua.structures import Catalog
 
 T = TypeVar("T")
@@ -26,14 +26,15 @@ R = TypeVar("R")
 
 SHORT_SESSION = 30.0  # seconds, for a session that nobody will resume
 
-TOO_MUCH = {
-    StatusCodes.BadTooManyOperations,
-    StatusCodes.BadRequestTooLarge,
-    StatusCodes.BadResponseTooLarge,
-    StatusCodes.BadEncodingLimitsExceeded,
-    StatusCodes.BadTcpMessageTooLarge,
-    StatusCodes.BadTcpNotEnoughResources,
-    StatusCodes.BadOutOfMemory,
+_FATAL = {
+    StatusCodes.BadSessionIdInvalid,
+    StatusCodes.BadSessionClosed,
+    StatusCodes.BadSessionNotActivated,
+    StatusCodes.BadSecureChannelIdInvalid,
+    StatusCodes.BadSecureChannelClosed,
+    StatusCodes.BadServerHalted,
+    StatusCodes.BadShutdown,
+    StatusCodes.BadTimeout,
 }
 _MAX_REREADS = 16
 _MAX_LESSONS = 8
@@ -45,6 +46,23 @@ class Session:
         self.sizes = sizes
         self.catalog = Catalog(self)
         self.server_started: str | None = None  # tells one run of the server from the next
+        self._namespaces: dict[str, int] | None = None
+
+    def raise_if_fatal(self, error: ServiceError) -> None:
+        """Returns if the server has refused just that request, and the session can go on."""
+        self.channel.raise_if_failed()
+        if error.status in _FATAL:
+            raise error
+
+    async def namespaces(self, *, afresh: bool = False) -> dict[str, int]:
+        """Indexes by URI. A PLC that is still starting may add some later."""
+        if self._namespaces is None or afresh:
+            uris = (await self.read([NodeId(0, ua.ObjectIds.Server_NamespaceArray)], structures={})).values[0]
+            if not isinstance(uris, list):
+                return self._namespaces or {}
+            listed = list(enumerate(uris[:0x10000]))
+            self._namespaces = {uri: index for index, uri in reversed(listed) if isinstance(uri, str)}
+        return self._namespaces
 
     async def learn_server(self) -> None:
         """Reads the server's start time and its OperationLimits."""

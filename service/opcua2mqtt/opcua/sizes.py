@@ -2,12 +2,23 @@
 
 import structlog
 
+from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.model import MAX_NODES
 
 log = structlog.get_logger()
 
 # The OperationLimits variable for each service (Part 5, 6.3.11).
 LIMIT_NODES = {"Read": 11705, "Browse": 11710, "TranslateBrowsePathsToNodeIds": 11712, "MonitoredItems": 11714}
+
+TOO_MUCH = {
+    StatusCodes.BadTooManyOperations,
+    StatusCodes.BadRequestTooLarge,
+    StatusCodes.BadResponseTooLarge,
+    StatusCodes.BadEncodingLimitsExceeded,
+    StatusCodes.BadTcpMessageTooLarge,
+    StatusCodes.BadTcpNotEnoughResources,
+    StatusCodes.BadOutOfMemory,
+}
 
 _CAUTIOUS = 1000  # some PLCs drop the socket on more
 _FLOOR = 50  # a link that fails under calls this small has some other trouble
