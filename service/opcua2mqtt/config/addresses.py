@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 BROKER_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
@@ -18,6 +19,7 @@ class Url(NamedTuple):
     path: str
 
 
+@lru_cache(maxsize=4096)  # SourceConfig.host is read for each message
 def parse_endpoint(text: str) -> Url:
     scheme, host, port, path = _split(text, "opc.tcp://host:4840", "auth")
     if scheme != "opc.tcp":

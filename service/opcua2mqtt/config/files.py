@@ -52,6 +52,7 @@ def read_text(path: Path, code_page: str = WESTERN) -> TextFile:
 def parse_code_page(value: object) -> str:
     name = parse_text(value).strip()
     try:
+        "".encode(name)  # refuses the codecs that are not for text, such as base64
         return iana_name(codecs.lookup(name).name)
     except (LookupError, ValueError):
         raise ValueError("must be the name of a code page, such as cp1250, cp1251, cp932 or gbk") from None

@@ -37,11 +37,12 @@ def unknown_key(
         return Finding((*path, word), "needs a colon and a space before its value")
     if re.match(r"(nsu?|[isgb])=", key):
         return Finding(path, "YAML splits a node id at ': '; put the whole id in single quotes")
-    bare = mapping[key] is None and not close
-    beside_secret = not close and not home and any(secret in mapping for secret in _SECRET_KEYS) and not key.islower()
-    if bare or beside_secret or not re.fullmatch(r"[\w .-]{1,60}", key):
-        advice = "if a value holds a comma, put it in single quotes"
-        return Finding(path, f"has an unknown key; the keys here are {', '.join(known)}; {advice}")
+    bare = mapping[key] is None and not close and not home
+    comma = "if a value holds a comma, put it in single quotes"
+    if (bare and any(secret in mapping for secret in _SECRET_KEYS)) or not re.fullmatch(r"[\w .-]{1,60}", key):
+        return Finding(path, f"has an unknown key; the keys here are {', '.join(known)}; {comma}")
+    if bare:
+        return Finding((*path, key), f"unknown key, with no value; {comma}")
     if home:
         return Finding((*path, key), f"unknown key here; it belongs at {home}")
     advice = f"did you mean {close}?" if close else f"the keys here are {', '.join(known)}"

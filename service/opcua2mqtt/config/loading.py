@@ -60,6 +60,13 @@ class _Loader:
         self._origins: dict[KeyPath, str] = {}
 
     def load(self, data: Any) -> Config:
+        try:
+            return self._load(data)
+        except ConfigError as error:
+            # With the files, so that a reload can wait for the user to mend one that only this edit names.
+            raise ConfigError(error.problems, files=list(dict.fromkeys(self._report.files))) from None
+
+    def _load(self, data: Any) -> Config:
         report = self._report
         try:
             settings = self._settings(self._read(self._path) if self._path else data)
@@ -144,7 +151,11 @@ class _Loader:
             in_file = f"{self._path}:{lines[finding.path]}" if finding.path in lines else None
             return finding.place or self._variable(finding.path) or in_file or self._variable_to_set(finding.path)
 
-        ordered = sorted(findings, key=lambda finding: 0 if finding.place else lines.get(finding.path, 0))
+        def line(finding: Finding) -> int:
+            file, _, number = (place(finding) or "").rpartition(":")
+            return int(number) if file == str(self._path) and number.isdigit() else 0
+
+        ordered = sorted(findings, key=line)
         return list(dict.fromkeys(format_finding(finding, place(finding)) for finding in ordered))
 
     def _variable(self, path: KeyPath) -> str | None:

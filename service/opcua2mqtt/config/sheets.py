@@ -4,7 +4,9 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
@@ -14,7 +16,10 @@ from opcua2mqtt.config.sheet_layout import NODE_ID_START, SEARCHED_LINES, Layout
 
 _MAX_ROWS = 2**20  # as in a spreadsheet
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_NUMBER_AND_UNIT = re.compile(r"\+?([0-9][0-9.,' \u00a0\u202f]{0,40}|[.,][0-9]{1,20})([eE][+-]?[0-9]+)?\s*([A-Za-z%]*)")
+_NUMBER_AND_UNIT = re.compile(r"\+?([0-9][0-9.,' ]{0,40}|[.,][0-9]{1,20})([eE][+-]?[0-9]{1,2})?\s*([A-Za-z%]*)")
+_GROUPED = re.compile(r"([1-9][0-9]{0,2}(\D)[0-9]{3}(?:\2[0-9]{3})*)((?!\2)[.,][0-9]+)?")
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$)|//")  # but not #N/A or #REF!
+_SUM_ROWS = ("total", "sum", "summe", "gesamt")
 _FORMULA_START = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
@@ -127,13 +132,13 @@ class _RowReader:
         node_id = entry.get("node_id", "")
         if not filled or cells == layout.titles:
             return None
-        if any("\n" in cell and re.search(r"\n.*nsu?=.*;[isgb]=", cell[:10_000]) for cell in filled):
+        if any(not cell.isprintable() and _holds_rows(cell) for cell in filled):
             raise ValueError("has a quote that is not closed, and so swallows the rows below it")
         if not NODE_ID_START.match(node_id):
-            if re.match(r"(#(?![A-Z/0]+[!?]?$)|//)", cells[0]):  # a comment, but not #N/A or #REF!
+            if node_id in ("", cells[0]) and _COMMENT.match(cells[0]):
                 self._after_gap = after_gap
                 return None
-            is_note = after_gap and len(filled) == 1 and "=" not in filled[0]
+            is_note = (after_gap and len(filled) == 1 and "=" not in filled[0]) or filled[0].lower() in _SUM_ROWS
             if is_note or not (entry or any(map(NODE_ID_START.match, filled))):
                 self.doubts.append("holds no node id, and is taken for a note")
                 return None
@@ -153,10 +158,10 @@ class _RowReader:
             if not cell.isprintable() and ("\n" in cell or "\r" in cell):
                 raise ValueError(f"{key}: holds a line break; remove it")
             return cell
-        match = _NUMBER_AND_UNIT.fullmatch(cell)
+        match = _NUMBER_AND_UNIT.fullmatch(unicodedata.normalize("NFKC", cell))
         if not match:
             return cell
-        number = _plain_number(match[1].strip(), key, self._layout.separator) + (match[2] or "")
+        number = _plain_number(match[1].strip(), key, self._layout.separator, match[2] or "")
         unit = match[3] or self._layout.units[key]
         if key == "sampling_interval" and not unit and number.isdigit() and int(number) >= 50:
             if not self._doubted_seconds:
@@ -165,15 +170,23 @@ class _RowReader:
         return number + unit
 
 
-def _plain_number(text: str, key: str, separator: str | None) -> str:
+def _holds_rows(cell: str) -> bool:
+    """Whether a further line of the cell has a node id. A cell that we protected is taken at its word."""
+    line_break = re.search(r"[\r\n]", cell)
+    if not line_break or cell[0] == cell[-1] == "'":
+        return False
+    return bool(re.search(r'[\r\n,;\t|] ?"?[isgb]=', cell[line_break.start() :]))
+
+
+def _plain_number(text: str, key: str, separator: str | None, exponent: str) -> str:
     """Without grouping, and with a decimal point. Sheets with semicolons come from where the comma is decimal."""
-    doubtful = "." if separator == ";" else ","
-    if re.fullmatch(rf"[1-9][0-9]{{0,2}}[{doubtful}][0-9]{{3}}", text):
-        whole, fraction = text.split(doubtful)
-        decimal = f"{whole}.{fraction}0" if int(fraction) else whole
-        raise ValueError(f"{key}: {text} can be read in two ways; write {whole}{fraction} or {decimal}")
-    if grouped := re.fullmatch(r"([1-9][0-9]{0,2}(\D)[0-9]{3}(?:\2[0-9]{3})*)((?!\2)[.,][0-9]+)?", text):
+    grouping = "." if separator == ";" else ","
+    if not exponent and (grouped := _GROUPED.fullmatch(text)):
         digits, mark, decimals = grouped.groups()
-        if mark not in ".," or decimals or digits.count(mark) > 1:
+        if mark not in ".," or decimals or digits.count(mark) > 1 or (mark == grouping and key == "queue_size"):
             text = digits.replace(mark, "") + (decimals or "")
-    return re.sub(r"(?<=[0-9])\.0+$", "", text.replace(",", "."))
+        elif mark == grouping:
+            whole, fraction = text.split(mark)
+            raise ValueError(f"{key}: {text} can be read in two ways; write {whole}{fraction} or {whole}.{fraction}0")
+    text = text.replace(",", ".")
+    return f"{Decimal(text + exponent).normalize():f}" if re.fullmatch(r"[0-9]*\.?[0-9]+", text) else text

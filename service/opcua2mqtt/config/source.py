@@ -150,7 +150,7 @@ class SourceConfig(Block):
 
     endpoint: Annotated[str, checked_text(parse_endpoint)] = Field(description="opc.tcp://host:port")
     security_policy: Annotated[SecurityPolicy, one_of(SecurityPolicy)] = Field(
-        description="The algorithms that protect the connection."
+        description="One of none, basic256sha256, aes128_sha256_rsaoaep and aes256_sha256_rsapss."
     )
     security_mode: Annotated[SecurityMode, one_of(SecurityMode)] = Field(
         description="none with the policy none; otherwise sign or sign_and_encrypt."

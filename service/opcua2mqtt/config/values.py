@@ -84,7 +84,12 @@ def parse_flag(value: object) -> bool:
 
 
 def parse_deadband(value: object) -> Deadband:
-    match = _DEADBAND.fullmatch(_word(value))
+    return _parse_deadband_text(_word(value))
+
+
+@lru_cache(maxsize=64)
+def _parse_deadband_text(text: str) -> Deadband:
+    match = _DEADBAND.fullmatch(text)
     if not match or math.isinf(float(match[1])):
         raise ValueError("must be a number that is not negative (0.5), or a share of the node's range (2%)")
     if match[2] and float(match[1]) > 100:

@@ -21,6 +21,7 @@ _NULLS = frozenset({"null", "Null", "NULL", "~"})
 _LITERAL_KEYS = frozenset({"id", "name", "identifier", "password"})
 _PLAIN_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq"))
 _QUOTE_IT = "if this is text, put it in single quotes"
+_TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels"
 _CUT_BY_COMMENT = re.compile(r" #\w")
 
 
@@ -110,10 +111,18 @@ class _Reader:
             return text
         if not text or (text in _NULLS and not (path and path[-1] in self._literal_keys)):
             return None
-        if _CUT_BY_COMMENT.match(self._text, event.end_mark.index) and ";s=" in text:
+        if ";s=" in text:
+            self._check_bare_node_id(event, path)
+        return sys.intern(text) if len(text) < 8 else text  # thousands of nodes repeat a few settings
+
+    def _check_bare_node_id(self, event: Any, path: KeyPath) -> None:
+        """Two slips that are valid YAML and give a valid id, but not the one that was meant."""
+        if event.start_mark.line != event.end_mark.line:
+            advice = "the node id runs on into the next line; indent that line like this one, and begin it with '- '"
+            self._report.refuse(path, advice, self._place(event))
+        elif _CUT_BY_COMMENT.match(self._text, event.end_mark.index):
             advice = "YAML takes ' #' and what follows for a comment; if it is part of the node id, use single quotes"
             self._report.warn(path, advice, self._place(event))
-        return text
 
     def _sequence(self, path: KeyPath) -> list[Any]:
         items: list[Any] = []
@@ -149,7 +158,7 @@ class _Reader:
 
     def _descend(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise self._error(event, f"is nested deeper than the limit of {MAX_DEPTH} levels")
+            raise self._error(event, _TOO_DEEP)
         self._deepest = max(self._deepest, depth)
 
     def _place(self, event: Any) -> str:
@@ -163,16 +172,23 @@ class _Reader:
         # A key or a quotation that never ends is noticed lines later, so the place to mend is where it began.
         unfinished = error.context in ("while scanning a simple key", "while scanning a quoted scalar")
         mark: Any = (unfinished and error.context_mark) or error.problem_mark
+        if "nesting depth" in str(error.problem):  # the parser's own limit, which it meets while it looks ahead
+            return ConfigError(printable(f"{self._name}:{mark.line + 1}: {_TOO_DEEP}"))
         start = mark.index - mark.column
-        line = self._text[start : mark.index + 1000].partition("\n")[0]
+        line = self._text[max(start, mark.index - 500) : mark.index + 500].partition("\n")[0]
+        above = self._text[max(0, start - 1000) : start].rstrip().rpartition("\n")[2]
         text = f"{self._name}:{mark.line + 1}: not valid YAML at column {mark.column + 1}: {error.problem}"
-        return ConfigError(printable(f"{text}; {_advice(line)}"))
+        if "flow" in str(error.context) and error.context_mark and error.context_mark.line < mark.line:
+            return ConfigError(printable(f"{text}; is the bracket in line {error.context_mark.line + 1} closed?"))
+        return ConfigError(printable(f"{text}; {_advice(line, above)}"))
 
 
-def _advice(line: str) -> str:
+def _advice(line: str, above: str) -> str:
+    if "\u00a0" in line + above:
+        return "this line or the one above holds a no-break space, as text copied from a web page does; retype it"
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return "indent with spaces, not tabs"
-    if re.search(r"\bs=.*[\"\[\]{}:,\\]", line[-1000:]) and re.search(r"[\"\[\\]|=.*: .*: ", line[-1000:]):
+    if re.search(r"""\bs=[^,}]*(["\[\]\\]|: )""", line) and not re.search(r"""(["'])ns[^"\\]*\1\s*[,}]""", line):
         return """put the whole node id in single quotes, as in 'ns=3;s="DB"."Motor"[2]'"""
     if re.search(r"""(?<!["'])\$\{""", line):
         return 'inside { } or [ ], a reference needs quotes, as in "${env:NAME}"'

@@ -41,7 +41,8 @@ def import_file(path: Path) -> Imported:
         file = read_text(path)
     except ValueError as error:
         raise ConfigError(printable(f"{path}: {error}")) from None
-    read = next((read for pattern, read in _FORMATS if re.search(pattern, file.text)), None)
+    original = re.sub(r"\r\n?", "\n", file.text)
+    read = next((read for pattern, read in _FORMATS if re.search(pattern, original)), None)
     if read is None:
         raise ConfigError(
             printable(
@@ -53,7 +54,7 @@ def import_file(path: Path) -> Imported:
     if file.code_page:
         draft.changed(f"{path} {file.doubt}")
     try:
-        tables = read(file.text, str(path), draft)
+        tables = read(original, str(path), draft)
     except RecursionError:
         raise ConfigError(printable(f"{path}: is nested deeper than the limit of {MAX_DEPTH} levels")) from None
     data = draft.to_data()

@@ -1,5 +1,7 @@
 """Our configuration while an importer fills it in, with what the user must be told."""
 
+import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -52,7 +54,7 @@ class Draft:
         sources: dict[str, Any] = {}
         for source in self.sources:
             if source.nodes:
-                word = "".join(char if char.isalnum() or char in "._-" else "_" for char in source.id[:100])
+                word = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", source.id[:100]))
                 source_id = unique_name(word, sources)
                 sources[source_id] = {
                     "id": source_id,
@@ -122,7 +124,7 @@ def node_id_of(text: str, node: Table) -> NodeId | None:
 
 
 def deadband(table: Table, kind_key: str, amount: float | None) -> str | None:
-    kind = (table.text(kind_key) or "none").lower()
+    kind = (table.text(kind_key) or "none").strip().lower()
     if kind not in ("none", "absolute", "percent"):
         table.note(f"{kind_key} is neither Absolute nor Percent, so there is no deadband")
     if not amount or kind not in ("absolute", "percent"):

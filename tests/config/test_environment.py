@@ -1,0 +1,97 @@
+from pathlib import Path
+
+import pytest
+
+from opcua2mqtt.config import load_config
+from opcua2mqtt.errors import ConfigError
+from tests.config.helpers import PLAIN, document, load, nodes_of, problem
+
+
+def env(**variables):
+    return {f"OPCUA2MQTT_{name}": value for name, value in variables.items()}
+
+
+ALONE = env(
+    SOURCE__ENDPOINT="opc.tcp://plc:4840",
+    SOURCE__SECURITY_POLICY="None",
+    SOURCE__SECURITY_MODE="NONE",
+    SOURCE__NODES='["i=1", {"node_id": "i=2", "name": 1.50, "queue_size": 20}]',
+)
+
+
+def test_the_environment_alone_is_enough():
+    more = env(
+        SOURCE__AUTH__KIND="username",
+        SOURCE__AUTH__USERNAME="null",
+        SOURCE__AUTH__PASSWORD="[0123]",
+        SOURCE__SUBSCRIBE='{"queue_size": 30}',
+        SOURCE__SUBSCRIBE__SAMPLING_INTERVAL="100ms",
+        PUBLISH__RETAIN="true",
+    )
+    config = load_config(None, ALONE | more)
+    (source,) = config.sources
+    auth, subscribe = source.config.auth, source.config.subscribe
+    assert (source.id, source.publish.retain, config.state_dir) == ("plc", True, Path.cwd() / "opcua2mqtt.state")
+    assert (auth.username, auth.password.get_secret_value()) == ("null", "[0123]")
+    assert (subscribe.queue_size, subscribe.sampling_interval) == (30, 0.1)
+    assert [(node.name, node.queue_size) for node in nodes_of(config)] == [("1", None), ("1.50", 20)]
+
+
+def test_a_variable_beats_the_file_key_by_key(tmp_path):
+    text = document(top="mqtt: {url: 'mqtt://file', username: u, password: '${env:UNSET}'}\nlog: {level: error}")
+    variables = env(MQTT__URL="mqtt://env", MQTT__PASSWORD="${env:P}", SOURCE__REQUEST_TIMEOUT="9", LOG__LEVEL="")
+    config = load(tmp_path, text, variables | {"P": "p"})
+    assert (config.mqtt.host, config.mqtt.username, config.mqtt.password.get_secret_value()) == ("env", "u", "p")
+    assert (config.sources[0].id, config.sources[0].config.request_timeout, config.log.level) == ("a", 9, "error")
+
+
+def test_a_variable_can_name_the_file(tmp_path):
+    expected = load(tmp_path, document())
+    assert load_config(None, env(CONFIG=str(tmp_path / "bridge.yaml"))) == expected
+    assert load(tmp_path, document(), env(CONFIG="other.yaml")) == expected
+
+
+def test_the_image_changes_only_defaults(tmp_path):
+    image = env(IN_CONTAINER="1")
+    config = load(tmp_path, document(top="http:"), image)
+    assert (config.state_dir, config.http.listen) == (Path("/var/lib/opcua2mqtt"), "0.0.0.0:9484")
+    config = load(tmp_path, document(top="state_dir: /s\nhttp: {listen: off}"), image)
+    assert (config.state_dir, config.http.address) == (Path("/s"), None)
+
+
+def test_kubernetes_service_links_are_ignored():
+    names = ["PORT", "PORT_9484_TCP_ADDR", "SERVICE_HOST", "SERVICE_PORT_HTTP", "MQTT_PORT", "LINE_4_SERVICE_PORT"]
+    assert load_config(None, ALONE | env(**dict.fromkeys(names, "tcp://10.0.0.1:1"))) == load_config(None, ALONE)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("MQTT_URL", "x", "did you mean OPCUA2MQTT_MQTT__URL?"),
+        ("STATEDIR", "x", "did you mean OPCUA2MQTT_STATE_DIR?"),
+        ("ENDPOINT", "x", "did you mean OPCUA2MQTT_SOURCE__ENDPOINT?"),
+        ("MQTT__PORT", "1883", "unknown variable"),
+        ("MQTT__PASWORD", "SECRET", "did you mean OPCUA2MQTT_MQTT__PASSWORD?"),
+        ("MQTT__URL", "mqtt://u:SECRET@b", "mqtt.url: may not hold a user name or password"),
+        ("MQTT", "SECRET", "must be a JSON object"),
+        ("MQTT", '{"url": "a", "url": "b"}', "duplicate key"),
+        ("SOURCE__NODES", "ns=2;s=Temp", "must be a JSON list"),
+        ("SOURCE__NODES", '["i=x"]', "nodes[0]: 'i=x' is not a valid node id"),
+        pytest.param("SOURCE__NODES", "[" * 70 + "]" * 70, "limit of 64 levels", id="deep"),
+    ],
+)
+def test_a_bad_variable_is_named(tmp_path, name, value, expected):
+    found = problem(tmp_path, document(), env(**{name: value}))
+    assert found.startswith(f"OPCUA2MQTT_{name}: ") and expected in found and "SECRET" not in found
+
+
+def test_source_variables_need_a_single_source(tmp_path):
+    text = document() + f"  - {{id: b, config: {{{PLAIN}, nodes: [i=1]}}}}"
+    assert "but there are 2" in problem(tmp_path, text, env(PUBLISH__QOS="0"))
+
+
+def test_without_a_file_a_missing_key_is_named_by_its_variable():
+    with pytest.raises(ConfigError, match=r"^OPCUA2MQTT_SOURCE__SECURITY_MODE: .* is required"):
+        load_config(None, ALONE | env(SOURCE__SECURITY_MODE=""))
+    with pytest.raises(ConfigError, match="no configuration: name a YAML file"):
+        load_config(None, {})

@@ -1,0 +1,106 @@
+"""The examples and the manual's complete configurations pass both the loader and the schema."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+from jsonschema import Draft202012Validator
+
+from opcua2mqtt.config import load_config
+from opcua2mqtt.config.schema import json_schema
+from opcua2mqtt.model import Deadband
+from tests.config.helpers import EPHEMERAL, PLAIN, document, load, nodes_of
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))
+MANUAL = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+BLOCKS = [
+    pytest.param(block, id=f"{page.name}-{number}")
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for number, block in enumerate(re.findall(r"(?ms)^```ya?ml\n(.*?)^```", page.read_text(encoding="utf-8")))
+    if re.search(r"(?m)^sources:", block) and "endpoint:" in block
+]
+
+
+@pytest.fixture(scope="module")
+def schema():
+    schema = json_schema()
+    Draft202012Validator.check_schema(schema)
+    return Draft202012Validator(schema)
+
+
+def variables(text):
+    return dict.fromkeys(re.findall(r"\$\{env:(\w+)", text), "x")
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
+def test_example(path, schema):
+    text = path.read_text(encoding="utf-8")
+    assert load_config(path, variables(text)).warnings == []
+    schema.validate(yaml.safe_load(text))
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+def test_configuration_in_the_manual(tmp_path, block, schema):
+    schema.validate(yaml.safe_load(block))
+    for number, name in enumerate(re.findall(r"file: ([\w.-]+\.csv)", block)):
+        (tmp_path / name).write_text(f"i={number}")
+    text = re.sub(r"\$\{file:[^}]*\}", "secret", block)
+    assert load(tmp_path, text, variables(text)).warnings == []
+
+
+def test_sheet_in_the_manual(tmp_path):
+    (tmp_path / "tags.csv").write_text(re.search(r"(?s)```csv\n(.*?)```", MANUAL)[1])
+    oven, door = nodes_of(load(tmp_path, document(nodes=["file: tags.csv"])))
+    assert (oven.name, oven.sampling_interval, oven.deadband, door.name) == (
+        "oven_temp",
+        0.5,
+        Deadband(0.5),
+        "Oven/Door",
+    )
+
+
+def test_every_key_is_described_in_the_schema_and_the_manual(schema):
+    blocks = [schema.schema, *schema.schema["$defs"].values()]
+    blocks += schema.schema["$defs"]["SourceConfig"]["properties"]["nodes"]["items"]["anyOf"][1:]
+    for block in blocks:
+        for key, field in block["properties"].items():
+            assert field.get("description") or "$ref" in field
+            assert re.search(rf"[`.{{ ]{key}[`.:]", MANUAL), key
+            if "default" in field:
+                schema.evolve(schema=field).validate(field["default"])
+
+
+def test_the_schema_takes_what_the_loader_takes(tmp_path, schema):
+    text = document(
+        f"{EPHEMERAL.replace('mode: sign', 'mode: SignAndEncrypt')}, request_timeout: '${{env:T}}', "
+        "subscribe: {keyframe_interval: off, sampling_interval: 0}",
+        nodes=[
+            "{node_id: i=1, name: on, deadband: 2%}",
+            "{namespace_index: 1, identifier: 7, identifier_type: NUMERIC}",
+        ],
+        publish="retain: yes, qos: '2'",
+        top="mqtt: {protocol: 5, username: 1, password: 0123}\nhttp: {listen: off}\nshard: {count: 3, index: b-2}",
+    )
+    assert load(tmp_path, text, {"T": "1"}).sources
+    schema.validate(yaml.safe_load(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        document(top="mqt: {}"),
+        document(top="buffer: {max_size: 5}"),
+        document(top="shutdown_grace: 0.5"),
+        document(PLAIN.replace("security_mode: none", "security_mode: best")),
+        document("endpoint: x"),
+        document(nodes=["Temp"]),
+        document(nodes=["{node_id: i=1, path: /A}"]),
+        document(nodes=["{identifier: 1}"]),
+        document(publish="qos: 3"),
+    ],
+    ids=lambda text: "",
+)
+def test_the_schema_refuses(schema, text):
+    assert not schema.is_valid(yaml.safe_load(text))
