@@ -50,6 +50,8 @@ class TagTable:
             self.tags[handle] = tag
             handles.append(handle)
         self.retired = set(range(len(self.tags))).difference(handles)
+        for handle in self.retired:
+            self._received_us[handle] = 0
         return handles
 
     def handles(self) -> Iterator[int]:

@@ -192,7 +192,9 @@ class Reader:
 
     def array(self, read: Read) -> list[Any] | None:
         count = self.int32()
-        return None if count < 0 else [read(self) for _ in range(self.spend(count))]
+        if self.spend(max(count, 0)) > len(self.data):  # elements of no size would otherwise cost nothing to declare
+            raise DecodeError(f"the server declares {count} elements and sends fewer")
+        return None if count < 0 else [read(self) for _ in range(count)]
 
     def numbers(self, type_id: int, count: int) -> list[Any] | None:
         """That many of one type in NUMBER_FORMATS."""
