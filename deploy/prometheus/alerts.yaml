@@ -23,10 +23,10 @@ groups:
           summary: "Source {{ $labels.source }} cannot reach its PLC."
 
       - alert: Opcua2mqttSourceFlapping
-        expr: increase(opcua_reconnects_total[15m]) > 5
+        expr: increase(opcua_reconnects_total[15m]) > 5 and ignoring (state) opcua_source_state{state="streaming"} == 1
         labels: {severity: warning}
         annotations:
-          summary: "Source {{ $labels.source }} keeps losing its link."
+          summary: "Source {{ $labels.source }} has had to reconnect again and again."
 
       - alert: Opcua2mqttNodesRefused
         expr: opcua_refused_nodes > 0

@@ -23,7 +23,7 @@ _PER_SOURCE: tuple[tuple[type[Counter | Gauge | Untyped], str, str, Callable[[So
     (Untyped, "opcua_dropped_count", "Values that the bridge dropped.", lambda s: s.dropped_values),
     (Counter, "opcua_dropped_messages_total", "Messages that the bridge dropped.", lambda s: s.dropped_messages),
     (Counter, "opcua_gaps_total", "Declared spans in which changes may have been missed.", lambda s: s.gaps),
-    (Counter, "opcua_reconnects_total", "Reconnections to the PLC.", lambda s: s.reconnects),
+    (Counter, "opcua_reconnects_total", "Attempts to reconnect to the PLC.", lambda s: s.reconnects),
     (Gauge, "opcua_nodes", "Nodes of the source, refused ones included.", lambda s: len(s.tags)),
     (Gauge, "opcua_refused_nodes", "Nodes that the server refuses.", lambda s: len(s.refused)),
 )
@@ -82,7 +82,7 @@ def _outbox(outbox: OutboxStatus) -> Iterator[Metric]:
 def _broker(broker: BrokerStatus) -> Iterator[Metric]:
     yield Gauge("opcua_broker_connected", "1 while connected to the broker.", broker.state == "connected")
     yield Gauge("opcua_broker_denied_topics", "Topics on which the broker denies our messages.", len(broker.denied))
-    yield Counter("opcua_broker_reconnects_total", "Reconnections to the broker.", broker.reconnects)
+    yield Counter("opcua_broker_reconnects_total", "Attempts to reconnect to the broker.", broker.reconnects)
     yield Counter("opcua_published_total", "Messages that the broker accepted.", broker.published)
     bounds = [*map(str, LATENCY_BUCKETS), "+Inf"]
     yield Histogram(

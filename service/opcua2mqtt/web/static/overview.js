@@ -46,7 +46,7 @@ function showOutbox(outbox) {
 function showBroker(broker, rates) {
   const denying = broker.state === "connected" && broker.denied.count;
   const [state, level] = denying ? ["denying", "bad"] : [broker.state, LEVELS[broker.state]];
-  showPart("#broker", state, level, rate(rates.published), `${broker.url} · ${count(broker.reconnects, "reconnect")}`);
+  showPart("#broker", state, level, rate(rates.published), `${broker.url} · ${count(broker.reconnects, "retry", "retries")}`);
   showError(find("#broker"), denying ? listed(broker.denied) : broker.reason, broker.last_error);
 }
 

@@ -20,7 +20,7 @@ export const number = (n) => n.toLocaleString("en", { maximumFractionDigits: n <
 
 export const rate = (n) => (n === undefined ? "–" : number(n));
 
-export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
 
 export function duration(seconds) {
   const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
