@@ -127,7 +127,7 @@ def trust(
         raise PkiError(f"{len(matches)} fingerprints start with {digits}. Give the whole of one")
     certificate = matches.pop()
     _show(store.trust(certificate), certificate)
-    print("It is trusted. If a running bridge has refused it, start that bridge again.")
+    print("It is trusted. If a running bridge has refused it, restart that bridge or send it SIGHUP.")
 
 
 def _existing_store(pki_dir: Path) -> TrustStore:

@@ -192,7 +192,7 @@ def describe_security(endpoint: Any) -> tuple[str, str]:
     uri = endpoint.SecurityPolicyUri or ""
     policy = next((name for name, known in POLICIES.items() if uri == known.URI), None)
     mode = next((name for name, known in MODES.items() if known == endpoint.SecurityMode), "invalid")
-    return policy or f"{uri.rpartition('#')[2][:64]} (not supported)", mode
+    return policy or f"{pki.printable(uri.rpartition('#')[2][:64])} (not supported)", mode
 
 
 def _find_endpoint(config: SourceConfig, endpoints: list[Any]) -> Any:
@@ -237,6 +237,13 @@ async def connect(config: SourceConfig) -> AsyncIterator[Link]:
         server, client.certificate, client.key, MODES[config.security_mode], host_cert_chain=list(client.chain)
     )
     async with AsyncExitStack() as stack:
-        with _certificate_refusals(config, client):
-            channel = await stack.enter_async_context(open_channel(config, policy))
+        try:
+            with _certificate_refusals(config, client):
+                channel = await stack.enter_async_context(open_channel(config, policy))
+        except ServiceError:
+            raise
+        except LinkError as error:
+            # Some servers hang up on a client that they do not trust, which cannot be told from a restart.
+            advice = pki.client_refused_advice(cert, client)
+            raise LinkError(f"{error}. If this repeats, the server may not accept our certificate. {advice}") from None
         yield Link(config, channel, endpoint, client, user, server)

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from opcua2mqtt.config import SourceConfig
 from opcua2mqtt.errors import AuthFailed, LinkError
 from opcua2mqtt.opcua import encode
-from opcua2mqtt.pki import KeyPair
+from opcua2mqtt.pki import KeyPair, printable
 
 _NONE = policies.SecurityPolicyNone.URI
 _TOKEN_TYPES = {
@@ -46,11 +46,16 @@ def choose_token_policy(config: SourceConfig, offered: Sequence[Any], channel_ur
     ]
     if kind == "anonymous" and (fitting or not offered):
         return fitting[0] if fitting else TokenPolicy(None, _NONE)
+    if not offered:
+        raise LinkError("the server lists no way to log in at present")
     usable = [policy for policy in fitting if policy.uri in _PREFERENCE]
     if usable:
         return min(usable, key=lambda policy: _PREFERENCE.index(policy.uri))
     if fitting:
-        raise AuthFailed(f"the server protects {kind} logins only with {fitting[0].uri!r}, which is not supported")
+        raise AuthFailed(
+            f"the server protects {kind} logins only with {printable(fitting[0].uri)}, which is not supported. "
+            "Enable Basic256Sha256 or one of the Aes policies for them on the PLC"
+        )
     kinds = [name for name, token_type in _TOKEN_TYPES.items() if any(p.TokenType == token_type for p in offered)]
     raise AuthFailed(
         f"the server takes no {kind} login with this security policy. "

@@ -1,6 +1,6 @@
 """Certificates, keys and the decision to trust a server. Nothing here touches the network."""
 
-from opcua2mqtt.pki.certificates import PkiError, first_certificate
+from opcua2mqtt.pki.certificates import PkiError, first_certificate, printable
 from opcua2mqtt.pki.checks import check_files
 from opcua2mqtt.pki.files import load_certificate
 from opcua2mqtt.pki.keys import (
@@ -11,7 +11,7 @@ from opcua2mqtt.pki.keys import (
     make_key_pair,
     save_key_pair,
 )
-from opcua2mqtt.pki.tls import broker_tls_context
+from opcua2mqtt.pki.tls import broker_tls_context, describe_tls_failure
 from opcua2mqtt.pki.trust import judge_server
 
 __all__ = [
@@ -21,10 +21,12 @@ __all__ = [
     "check_files",
     "client_key_pair",
     "client_refused_advice",
+    "describe_tls_failure",
     "first_certificate",
     "judge_server",
     "load_certificate",
     "load_key_pair",
     "make_key_pair",
+    "printable",
     "save_key_pair",
 ]

@@ -7,6 +7,10 @@ from opcua2mqtt.config import MqttConfig
 from opcua2mqtt.pki.certificates import PkiError, to_der
 from opcua2mqtt.pki.files import quoted, read_certificates, read_private_key, shown
 
+# OpenSSL's X509_V_ERR_ numbers.
+_OUT_OF_DATE = (9, 10)
+_WRONG_HOST = (62, 64)
+
 
 def broker_tls_context(mqtt: MqttConfig) -> ssl.SSLContext:
     """Verifies the broker's chain and name: against `tls.ca` alone if it is given, else the system's authorities."""
@@ -40,3 +44,18 @@ def _load_client_certificate(context: ssl.SSLContext, cert: Path, key: Path) -> 
             f"TLS needs both {shown(cert)} and {shown(key)} as plain PEM. This prints a certificate in that form: "
             f"openssl x509 -in {quoted(cert)}"
         ) from None
+
+
+def describe_tls_failure(error: ssl.SSLError) -> str:
+    """Why the handshake with the broker failed, and what to do about it."""
+    if not isinstance(error, ssl.SSLCertVerificationError):
+        return (
+            f"TLS with the broker failed ({error.reason or error.strerror}). Check that this port speaks TLS, "
+            "and whether the broker wants a client certificate (mqtt.tls.cert and mqtt.tls.key)"
+        )
+    advice = "Set mqtt.tls.ca to the certificate of the authority that issued it"
+    if error.verify_code in _WRONG_HOST:
+        advice = "Use a host in mqtt.url that the certificate names"
+    elif error.verify_code in _OUT_OF_DATE:
+        advice = "Check this machine's clock, then have the certificate renewed"
+    return f"the broker's certificate is refused ({error.verify_message.rstrip('.')}). {advice}"
