@@ -9,4 +9,4 @@ sources:
       nodes:
         - {node_id: 'ns=2;s=Press/Temp', name: temp}
         - {node_id: 'ns=2;s=Press/Cycles', name: cycles}
-        - {node_id: 'ns=2;s=Conveyor/Running', name: running}
+        - {node_id: 'ns=2;s=Press/Product', name: product}

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 import yaml
+from asyncua import Client
 from jsonschema import Draft202012Validator
 
 from opcua2mqtt.config import load_config
 from opcua2mqtt.config.schema import json_schema
-from opcua2mqtt.model import Deadband
+from opcua2mqtt.model import Deadband, NodeId
 from tests.config.helpers import EPHEMERAL, PLAIN, document, load, nodes_of
 
 ROOT = Path(__file__).parents[2]
@@ -39,6 +40,18 @@ def test_example(path, schema):
     text = path.read_text(encoding="utf-8")
     assert load_config(path, variables(text)).warnings == []
     schema.validate(yaml.safe_load(text))
+
+
+async def test_the_examples_name_nodes_that_the_simulator_has(simulator):
+    local = [path for path in EXAMPLES if "opc.tcp://127.0.0.1" in path.read_text(encoding="utf-8")]
+    node_ids = {
+        node.target for path in local for node in nodes_of(load_config(path, {})) if type(node.target) is NodeId
+    }
+    assert len(node_ids) > 3
+    async with Client(simulator.endpoint) as client:
+        for namespace, identifier in node_ids:
+            index = namespace if isinstance(namespace, int) else await client.get_namespace_index(namespace)
+            assert await client.get_node(str(NodeId(index, identifier))).read_value() is not None
 
 
 @pytest.mark.parametrize("block", BLOCKS)
