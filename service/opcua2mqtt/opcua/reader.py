@@ -25,9 +25,14 @@ NULL_NODE = NodeId(0, 0)
 
 # An element can take one byte on the wire, or none, and forty in memory.
 MAX_ELEMENTS = 4 * 1024 * 1024
+_MAX_UNKNOWN = 10_000  # encodings noted for one response
 
 _U16, _U32, _I32, _I64 = (struct.Struct(f"<{code}") for code in "HIiq")
 _YEAR_1601 = datetime(1601, 1, 1)
+
+
+class TooManyElements(DecodeError):
+    """A response has used up its elements."""
 
 
 @contextmanager
@@ -42,7 +47,7 @@ def decoding() -> Iterator[None]:
 class Reader:
     """A position in one response. Use it inside `decoding()`."""
 
-    __slots__ = ("data", "depth", "elements_left", "pos", "structures", "unknown", "unsupported")
+    __slots__ = ("data", "depth", "elements_left", "folds", "pos", "structures", "unknown", "unsupported")
 
     def __init__(self, data: bytes, pos: int = 0, structures: Structures | None = None) -> None:
         self.data: bytes | memoryview = data
@@ -51,6 +56,7 @@ class Reader:
         self.unknown: set[NodeId] = set()  # encodings met that have no layout, or do not fit theirs
         self.unsupported: str | None = None  # the last type that had to become null
         self.depth = 0
+        self.folds = 0  # levels that matrices have added, which are known only after their elements
         self.elements_left = MAX_ELEMENTS
 
     def unpack(self, layout: struct.Struct) -> tuple[Any, ...]:
@@ -167,7 +173,7 @@ class Reader:
             pass
         finally:
             self.data, self.depth, self.pos = data, depth, end
-        if kind == 1 and (read is not None or encoding not in self.structures):
+        if kind == 1 and (read is not None or encoding not in self.structures) and len(self.unknown) < _MAX_UNKNOWN:
             self.unknown.add(encoding)
         self.unsupported = "ExtensionObject"
         return None
@@ -186,7 +192,7 @@ class Reader:
 
     def spend(self, elements: int) -> int:
         if elements > self.elements_left:
-            raise DecodeError(f"the server declares more than the limit of {MAX_ELEMENTS} elements in one response")
+            raise TooManyElements(f"the server declares more than the limit of {MAX_ELEMENTS} elements in one response")
         self.elements_left -= elements
         return elements
 
@@ -224,17 +230,20 @@ class Reader:
             raise DecodeError(f"the server sent a value of unknown type {type_id}")
         if not flags & 0x80:
             return BUILTIN[type_id](self)
+        outer, self.folds = self.folds, 0
         if type_id not in NUMBER_FORMATS:
             elements = self.array(BUILTIN[type_id])
         else:
             count = self.int32()
             elements = None if count < 0 else self.numbers(type_id, count)
         dimensions = self.array(Reader.int32) if flags & 0x40 else None
-        return self.fold(elements, dimensions) if elements and dimensions else elements
+        inner, self.folds = self.folds, max(outer, self.folds + len(dimensions or ()))
+        return self.fold(elements, dimensions, inner) if elements and dimensions else elements
 
-    def fold(self, elements: list[Any], dimensions: Sequence[int]) -> list[Any] | None:
+    def fold(self, elements: list[Any], dimensions: Sequence[int], inner_folds: int = 0) -> list[Any] | None:
         """A matrix as nested arrays. The last index varies fastest."""
-        if self.depth + len(dimensions) > MAX_DEPTH or min(dimensions) < 1 or math.prod(dimensions) != len(elements):
+        levels = self.depth + len(dimensions) + inner_folds
+        if levels > MAX_DEPTH or min(dimensions) < 1 or math.prod(dimensions) != len(elements):
             self.unsupported = "Matrix"
             return None
         for size in reversed(dimensions[1:]):

@@ -1,24 +1,9 @@
-"""Layouts of a server's structures, fetched when a value first needs them."""
+"""Layouts of a server's structures, fetched when a value first needs them.
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+catalog decides when to look, and lookup asks the server. definitions, dictionary and standard each describe
+structures in the terms of shapes, and layouts turns those into functions that read values.
+"""
 
-from opcua2mqtt.model import NodeId
-from opcua2mqtt.opcua.reader import Read
+from opcua2mqtt.opcua.structures.catalog import Catalog
 
-if TYPE_CHECKING:
-    from opcua2mqtt.opcua.session import Session
-
-
-class Catalog:
-    """Belongs to one session, since a program download can change any layout."""
-
-    def __init__(self, session: "Session") -> None:
-        self._session = session
-        self.layouts: dict[NodeId, Read | None] = {}
-        self.variables: Sequence[NodeId] = ()  # those being read, for servers that do not link encodings to types
-
-    async def learn(self, encodings: set[NodeId]) -> bool:
-        """Takes encodings that have no layout or did not fit theirs. Returns whether decoding again can help."""
-        self.layouts.update(dict.fromkeys(encodings))
-        return False
+__all__ = ["Catalog"]

@@ -1,0 +1,68 @@
+"""What a structure looks like on the wire, in terms that suit every kind of definition."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple, TypeVar
+
+BYTE, INT32, UINT32, EXTENSION_OBJECT, VARIANT = 3, 6, 7, 22, 24  # built-in type ids
+
+MAX_FIELDS = 10_000  # in one structure
+MAX_TYPES = 2000  # that one structure is made of
+MAX_NAME = 512  # Part 3, 8.3 allows a name no more
+MAX_FIELDS_IN_ALL = 500_000  # in one session, and so in any one look-up
+
+# A built-in type id, or whatever the source of the definition knows a structure by.
+TypeKey = Hashable
+# The mask of optional fields, or a union's selector. No field of a server's has this name.
+CONTROL = ""
+
+
+class Unusable(Exception):
+    """Why a type cannot be decoded."""
+
+
+class Switch(NamedTuple):
+    """A field is present if `test(value of the earlier field, operand)`."""
+
+    field: str
+    test: Callable[[int, int], object]
+    operand: int
+
+
+class Field(NamedTuple):
+    name: str
+    type: TypeKey
+    rank: int = 0  # 1 for an array that begins with its length, more for one that begins with its dimensions
+    switch: Switch | None = None
+    hidden: bool = False  # serves the encoding, and is no part of the value
+    # Only a type dictionary has these two.
+    length: int | str | None = None  # of an array: fixed, or the name of the earlier field that holds it
+    bits: int = 0  # the width of a field that shares its bytes with its neighbours
+
+
+class Structure(NamedTuple):
+    fields: tuple[Field, ...]
+    union: bool = False  # its first field selects one of the others, or with 0 none
+
+
+F = TypeVar("F", bound=tuple[object, ...])
+
+
+def with_inherited(inherited: Sequence[F], own: Sequence[F]) -> Sequence[F]:
+    """A subtype should list its parent's fields too, but on many servers does not. A field's name comes first."""
+    if inherited and all(field[0] != inherited[0][0] for field in own):
+        own = [*inherited, *own]
+    check_field_count(len(own))
+    return own
+
+
+def check_field_count(count: int) -> None:
+    if count > MAX_FIELDS:
+        raise Unusable(f"it has more than the limit of {MAX_FIELDS} fields")
+
+
+def check_name(name: str | None) -> str:
+    if not name:
+        raise Unusable("one of its fields has no name")
+    if len(name) > MAX_NAME:
+        raise Unusable(f"a field's name is longer than the limit of {MAX_NAME} characters")
+    return name
