@@ -34,12 +34,11 @@ async def _demo(program: str, seconds: float | None) -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="opcua2mqtt-demo-")))
         plc = await stack.enter_async_context(Simulator(SimulatorOptions(HOST, port=0, line_period=1.0)))
         broker_port, http_port = children.free_ports(2)
+        url = f"mqtt://{HOST}:{broker_port}"
         broker = await stack.enter_async_context(children.mosquitto(program, folder, broker_port))
-        client = await stack.enter_async_context(subscription(broker, broker_port))
+        client = await stack.enter_async_context(subscription(broker, url))
         config = folder / "bridge.yaml"
-        bridge = await stack.enter_async_context(
-            children.bridge(config, _settings(plc.endpoint, broker_port, http_port))
-        )
+        bridge = await stack.enter_async_context(children.bridge(config, _settings(plc.endpoint, url, http_port)))
         hints = (
             f"  Status page    http://{HOST}:{http_port}/\n"
             f"  Try in a second terminal:\n"
@@ -48,7 +47,7 @@ async def _demo(program: str, seconds: float | None) -> None:
         )
         print(
             f"\n  PLC            {plc.endpoint}\n"
-            f"  Broker         mqtt://{HOST}:{broker_port}\n"
+            f"  Broker         {url}\n"
             f"  Configuration  {config}\n"
             f"{hints}\n\n"
             "Each message, with its MQTT 5 user properties. The humidity sensor fails now and then.\n",
@@ -62,11 +61,11 @@ async def _demo(program: str, seconds: float | None) -> None:
         showing.result()
 
 
-def _settings(endpoint: str, broker_port: int, http_port: int) -> dict[str, Any]:
+def _settings(endpoint: str, broker_url: str, http_port: int) -> dict[str, Any]:
     nodes = [{"node_id": node_id, "name": name} for name, node_id in _NODES.items()]
     reading = {"endpoint": endpoint, "security_policy": "none", "security_mode": "none", "nodes": nodes}
     return {
-        "mqtt": {"url": f"mqtt://{HOST}:{broker_port}"},
+        "mqtt": {"url": broker_url},
         "http": {"listen": f"{HOST}:{http_port}"},
         "shutdown_grace": "500ms",  # Ctrl-C reaches the broker too, and the bridge must not wait for it
         "sources": [{"id": "line", "config": reading}],

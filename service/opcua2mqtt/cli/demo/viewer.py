@@ -9,9 +9,11 @@ import aiomqtt
 from rich.console import Console
 from rich.text import Text
 
-from opcua2mqtt.cli.demo.children import HOST, Child
+from opcua2mqtt.cli.demo.children import Child
+from opcua2mqtt.config import MqttConfig
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.errors import BridgeError
+from opcua2mqtt.mqtt.connection import Connection, describe
 
 TOPICS = "opcua/#"
 _BROKER_SECONDS = 10.0
@@ -20,20 +22,19 @@ _HINTS_EVERY = 15  # messages, so that they do not scroll away for good
 
 
 @contextlib.asynccontextmanager
-async def subscription(broker: Child, port: int) -> AsyncIterator[aiomqtt.Client]:
+async def subscription(broker: Child, url: str) -> AsyncIterator[aiomqtt.Client]:
+    config = MqttConfig.model_validate({"url": url})
     async with contextlib.AsyncExitStack() as stack:
         deadline = asyncio.get_running_loop().time() + _BROKER_SECONDS
         while True:
             try:
-                client = await stack.enter_async_context(
-                    aiomqtt.Client(HOST, port, protocol=aiomqtt.ProtocolVersion.V5, max_queued_incoming_messages=1000)
-                )
+                client = await stack.enter_async_context(Connection(config, "demo-viewer"))
                 await client.subscribe(TOPICS, qos=1)
                 break
             except aiomqtt.MqttError as error:
                 broker.check_running()
                 if asyncio.get_running_loop().time() > deadline:
-                    raise BridgeError(f"Mosquitto does not answer: {error}") from None
+                    raise BridgeError(f"Mosquitto does not answer: {describe(error)}") from None
                 await asyncio.sleep(0.05)
         yield client
 
