@@ -41,6 +41,10 @@ class SourceSink(ABC):
         return self._cursor().marks
 
     @property
+    def stream(self) -> str:
+        return self._cursor().stream
+
+    @property
     def wants_keyframe(self) -> bool:
         return self._cursor().stale
 
@@ -81,7 +85,7 @@ class OutboxSink(SourceSink):
 
     @property
     def wants_keyframe(self) -> bool:
-        return super().wants_keyframe and not self._outbox.jammed
+        return super().wants_keyframe and self._outbox.takes_keyframe(self.source.id)
 
     async def _deliver(self, messages: list[Message], batch: Batch, since_us: int, marks: dict[str, Any]) -> None:
         kind: Literal["changes", "poll", "keyframe"] = "keyframe" if batch.keyframe else "changes"

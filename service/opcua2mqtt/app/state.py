@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,9 +16,10 @@ from opcua2mqtt.errors import BridgeError
 def locked_state(folder: Path) -> Iterator[None]:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # A mounted volume may belong to another user. Our files in it are private all the same.
+        # A mounted volume may belong to another user, and a folder like /tmp to all. Our files are private anyway.
         with suppress(PermissionError):
-            folder.chmod(0o700)
+            if not folder.stat().st_mode & stat.S_ISVTX:
+                folder.chmod(0o700)
         lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
         advice = f"Make it writable for user {os.getuid()}, or set state_dir"

@@ -56,7 +56,7 @@ class Memory:
             token, nonce, policy, timeout = record["ticket"]
             self.ticket = Ticket(bytes.fromhex(token), bytes.fromhex(nonce), TokenPolicy(*policy), timeout)
             self.peer, self.server_started = record["peer"], record["server_started"]
-            if record["monitored"] and self._sink.marks.get("items_settled") == record["monitored"]["id"]:
+            if record["monitored"] and self._sink.marks.get("items_settled") == self._seal(record["monitored"]["id"]):
                 self.monitored = _monitored_from(record["monitored"])
                 self._saved_plan = self.monitored.plan
         except (ValueError, LookupError, TypeError, struct.error):
@@ -89,7 +89,11 @@ class Memory:
         self.monitored = monitored
         if differs or monitored.plan != self._saved_plan:
             await self.save()
-        self._sink.mark({"items_settled": monitored.id})
+        self._sink.mark({"items_settled": self._seal(monitored.id)})
+
+    def _seal(self, monitored_id: str) -> str:
+        """Holds for one stream only, since a power cut may have undone a `begin_change`."""
+        return f"{monitored_id}/{self._sink.stream}"
 
 
 def _monitored_to(monitored: Monitored) -> dict[str, Any]:

@@ -16,6 +16,10 @@ class Sink(Protocol):
         """Small JSON values that say how far the source has come."""
 
     @property
+    def stream(self) -> str:
+        """Changes when the marks may have been set back, as by a power cut."""
+
+    @property
     def wants_keyframe(self) -> bool:
         """Whether something was lost, so that consumers may hold stale values."""
 

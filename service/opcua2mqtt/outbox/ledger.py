@@ -22,15 +22,27 @@ T = TypeVar("T")
 class Ledger:
     def __init__(self, folder: Path, max_size: int, source_ids: Iterable[str], status: OutboxStatus) -> None:
         self._path, self._max_size, self._status = folder / "outbox.db", max_size, status
-        self._witness = Witness(folder / "outbox.running")
+        self._witness = Witness(folder / "outbox.witness")
         self.cursors = {source: Cursor() for source in source_ids}
         self.unsaved: set[str] = set()  # cursors that go with the next commit
         self.deleted: set[int] = set()  # so do these messages, which already count as gone
         self.lent: set[int] = set()  # messages on their way to the broker
         self.last_id = 0
         self._deleted_bytes = 0
-        self._failing = False
+        self.failing = False  # whether the disk has refused us since the last message was stored
         self._open()
+
+    def __len__(self) -> int:
+        return self._status.messages
+
+    def cursor(self, source: str) -> Cursor:
+        """Each commit replaces it, so it is not to be kept."""
+        return self.cursors.get(source) or self.cursors.setdefault(source, Cursor())
+
+    def edit_cursor(self, source: str) -> Cursor:
+        """The changes are saved with the next commit."""
+        self.unsaved.add(source)
+        return self.cursor(source)
 
     def _open(self) -> None:
         opened = None
@@ -73,9 +85,9 @@ class Ledger:
         except Corrupt as error:
             self._replace(self.store, error)
         except DiskError as error:
-            if not self._failing:
+            if not self.failing:
                 log.error("outbox.disk_error", reason=str(error), effect="the outbox counts as full")
-            self._failing, self._status.last_error = True, str(error)
+            self.failing, self._status.last_error = True, str(error)
         return otherwise
 
     def delete(self, message: Stored) -> None:
@@ -109,7 +121,7 @@ class Ledger:
         self.deleted.clear()
         self._deleted_bytes = 0
         if messages:
-            self._failing = False
+            self.failing = False
             self._status.messages += len(messages)
             self.last_id = messages[-1].id
             self._witness.note(self.last_id)
@@ -121,4 +133,4 @@ class Ledger:
             self.store.checkpoint()
         self.store.sync()
         self.store.close()
-        self._witness.stop(clean=clean)
+        self._witness.stop(self.last_id, clean=clean)

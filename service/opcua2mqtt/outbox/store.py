@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ CREATE TABLE messages (
 );
 CREATE TABLE cursors (source TEXT PRIMARY KEY, state BLOB, checksum INT) WITHOUT ROWID;
 """
+_TERMS = "%d %s %d %d %d %d %d %d %d %s %s"  # a message's fields before its attributes and payload
 _MAX_LOG_RESERVE = 16 * 1024 * 1024
 _MIN_SIZE = 64 * 1024
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
@@ -46,11 +47,29 @@ def _translated() -> Iterator[None]:
         if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE:
             raise Corrupt(str(error)[:100]) from None
         raise DiskError(f"the outbox cannot be written: {error}") from None
+    except OSError as error:
+        raise DiskError(f"the outbox cannot be written: {error}") from None
 
 
-def _checksum(topic: str, attributes: bytes, payload: bytes) -> int:
+def _message_checksum(message: Stored) -> int:
     """SQLite notices damage to its own structure, but not to a value."""
-    return zlib.crc32(payload, zlib.crc32(attributes, zlib.crc32(topic.encode())))
+    terms = _TERMS % message[:-2]
+    return zlib.crc32(message.payload, zlib.crc32(message.attributes, zlib.crc32(terms.encode())))
+
+
+def _cursor_checksum(source: str, state: bytes) -> int:
+    return zlib.crc32(state, zlib.crc32(str.encode(source)))
+
+
+def _verify(stored: int, checksum: Callable[..., int], *fields: Any) -> None:
+    with suppress(TypeError, ValueError, OverflowError):  # damage can change a field's type
+        if checksum(*fields) == stored:
+            return
+    raise Corrupt("a record fails its checksum")
+
+
+def _step(size: int) -> int:
+    return min(size // 4, _MAX_LOG_RESERVE) // 4
 
 
 def log_path(path: Path) -> Path:
@@ -114,6 +133,7 @@ class Store:
     def __init__(self, path: Path, max_size: int) -> None:
         self._path, self._max_size = path, max_size
         self.size = self.step = self.page = 0
+        self.largest = (max_size - 3 * _step(max_size)) // 2  # no message that costs more can ever fit
         with _translated():
             if not path.exists():
                 _create(path, max_size)
@@ -131,15 +151,16 @@ class Store:
         self.measure()
 
     def _number(self, query: str) -> int:
-        return int(self._db.execute(query).fetchone()[0] or 0)
+        row = self._db.execute(query).fetchone()
+        return int(row[0] or 0) if row else 0
 
     def measure(self) -> int:
         """Returns the bytes on disk, and takes a disk with less than max_size left for a smaller outbox."""
-        on_disk = _size_of(self._path) + _size_of(log_path(self._path))
-        size = min(self._max_size, max(on_disk + shutil.disk_usage(self._path.parent).free, _MIN_SIZE))
-        if size != self.size:
-            self.size, self.step = size, min(size // 4, _MAX_LOG_RESERVE) // 4
-            with _translated():
+        with _translated():
+            on_disk = _size_of(self._path) + _size_of(log_path(self._path))
+            size = min(self._max_size, max(on_disk + shutil.disk_usage(self._path.parent).free, _MIN_SIZE))
+            if size != self.size:
+                self.size, self.step = size, _step(size)
                 self._db.executescript(
                     f"PRAGMA max_page_count = {min((size - 4 * self.step) // self.page, 0xFFFF_FFFE)};"
                     f"PRAGMA wal_autocheckpoint = {max(self.step // self.page, 1)};"
@@ -151,6 +172,9 @@ class Store:
         with _translated():
             pages = self._number("PRAGMA page_count")
             return pages * self.page, (pages - self._number("PRAGMA freelist_count")) * self.page
+
+    def free(self) -> int:
+        return self.size - 4 * self.step - self._file_and_used()[1]
 
     def room(self) -> int:
         """The bytes of new messages that one transaction may hold."""
@@ -172,11 +196,11 @@ class Store:
                 db.executemany("DELETE FROM messages WHERE id = ?", [(number,) for number in deleted])
                 db.executemany(
                     "INSERT INTO messages VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-                    [(*message, _checksum(*message[-3:])) for message in messages],
+                    [(*message, _message_checksum(message)) for message in messages],
                 )
                 db.executemany(
                     "REPLACE INTO cursors VALUES (?,?,?)",
-                    [(source, state, _checksum(source, state, b"")) for source, state in cursors.items()],
+                    [(source, state, _cursor_checksum(source, state)) for source, state in cursors.items()],
                 )
                 db.execute("COMMIT")
             finally:
@@ -187,8 +211,7 @@ class Store:
         with _translated():
             for *fields, checksum in self._db.execute(query, parameters):
                 message = Stored._make(fields)
-                if not _intact(checksum, *message[-3:]):
-                    raise Corrupt(f"message {message.id} fails its checksum")
+                _verify(checksum, _message_checksum, message)
                 yield message
 
     def read(self, after: int, limit: int) -> Iterator[Stored]:
@@ -200,8 +223,8 @@ class Store:
     def cursors(self) -> dict[str, bytes]:
         with _translated():
             rows = self._db.execute("SELECT * FROM cursors").fetchall()
-        if not all(_intact(checksum, source, state, b"") for source, state, checksum in rows):
-            raise Corrupt("a source's cursor fails its checksum")
+        for source, state, checksum in rows:
+            _verify(checksum, _cursor_checksum, source, state)
         return {source: state for source, state, _ in rows}
 
     def count(self) -> int:
@@ -210,8 +233,7 @@ class Store:
 
     def oldest_us(self) -> int | None:
         with _translated():
-            row = self._db.execute("SELECT received_us FROM messages ORDER BY id LIMIT 1").fetchone()
-        return int(row[0]) if row else None
+            return self._number("SELECT CAST(received_us AS INT) FROM messages ORDER BY id LIMIT 1") or None
 
     def shrink(self, *, eager: bool = False) -> bool:
         """Gives one step of space back, once most of the file is unused. Returns whether it did."""
@@ -234,8 +256,3 @@ class Store:
 
     def close(self) -> None:
         self._db.close()
-
-
-def _intact(checksum: Any, text: Any, first: Any, second: Any) -> bool:
-    kinds = type(text), type(first), type(second)
-    return kinds == (str, bytes, bytes) and checksum == _checksum(text, first, second)

@@ -1,8 +1,8 @@
 """Tells whether commits were lost since the last run, as by a power cut or a damaged log.
 
-While we run, a small file holds the machine's boot id and the id of the newest committed message. A clean stop removes
-it. After a kill the operating system still has every commit, and both match. Anything else may have cost messages that
-were already published, whose numbers must then not be used again.
+A small file holds the id of the newest committed message, and the machine's boot id or the mark of a clean stop. After
+a kill the operating system still has every commit, and both match. Anything else may have cost messages that were
+already published, whose numbers must then not be used again. The file is written in place, which works on a full disk.
 """
 
 import os
@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _DIGITS = 20
+_STOPPED = b"stopped\n"
 
 
 def _boot_id() -> bytes:
@@ -27,12 +28,12 @@ class Witness:
         if not self._path.exists():
             return False
         text = self._path.read_bytes()
-        return text[_DIGITS:] != _boot_id() or not text[:_DIGITS].isdigit() or int(text[:_DIGITS]) > last_id
+        number, state = text[:_DIGITS], text[_DIGITS:]
+        return state not in (_STOPPED, _boot_id()) or not number.isdigit() or int(number) > last_id
 
     def start(self, last_id: int) -> None:
         self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
-        os.ftruncate(self._file, os.write(self._file, b"%0*d%b" % (_DIGITS, last_id, _boot_id())))
-        os.fsync(self._file)
+        self._write(last_id, _boot_id())
         folder = os.open(self._path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
@@ -43,7 +44,12 @@ class Witness:
         with suppress(OSError):
             os.pwrite(self._file, b"%0*d" % (_DIGITS, last_id), 0)
 
-    def stop(self, *, clean: bool) -> None:
-        os.close(self._file)
+    def stop(self, last_id: int, *, clean: bool) -> None:
         if clean:
-            self._path.unlink(missing_ok=True)
+            with suppress(OSError):
+                self._write(last_id, _STOPPED)
+        os.close(self._file)
+
+    def _write(self, last_id: int, state: bytes) -> None:
+        os.ftruncate(self._file, os.pwrite(self._file, b"%0*d%b" % (_DIGITS, last_id, state), 0))
+        os.fsync(self._file)
