@@ -22,6 +22,7 @@ _GOODBYE = 1.0
 _PACKETS_PER_TURN = 1000
 
 PACKET_TOO_LARGE = 0x95
+_RETAIN_NOT_SUPPORTED, _QOS_NOT_SUPPORTED = 0x9A, 0x9B
 _REFUSALS = {
     0x80: "Unspecified error",
     0x83: "Implementation specific error",
@@ -39,9 +40,12 @@ def refusal_name(code: int) -> str:
     return _REFUSALS.get(code, f"reason code 0x{code:02X}")
 
 
-def refused_will(error: BaseException) -> bool:
-    """Whether the broker lacks retained messages or QoS 1. It can say so only by refusing a will that uses them."""
-    return isinstance(error, aiomqtt.MqttCodeError) and getattr(error.rc, "value", None) in (0x9A, 0x9B)
+def terms_after_refusal(terms: Terms, error: BaseException) -> Terms:
+    """A broker without retained messages or QoS 1 refuses a will that uses them before it can state its terms."""
+    code = getattr(error.rc, "value", None) if isinstance(error, aiomqtt.MqttCodeError) else None
+    if code == _RETAIN_NOT_SUPPORTED:
+        return terms._replace(retain=False)
+    return terms._replace(max_qos=0) if code == _QOS_NOT_SUPPORTED else terms
 
 
 def describe(error: BaseException) -> str:
@@ -124,6 +128,8 @@ class Connection(aiomqtt.Client):
             getattr(properties, "MaximumQoS", 2),
             bool(getattr(properties, "RetainAvailable", 1)),
         )
+        # paho ignores the broker's own keep-alive, which takes the place of ours (MQTT 5, 3.2.2.3.14).
+        client._keepalive = min(getattr(properties, "ServerKeepAlive", 0) or client.keepalive, client.keepalive)
         super()._on_connect(client, userdata, flags, reason_code, properties)
 
     def _on_disconnect(

@@ -9,7 +9,8 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from opcua2mqtt.backoff import Backoff
 from opcua2mqtt.config import MqttConfig
-from opcua2mqtt.mqtt.connection import Connection, describe, refused_will
+from opcua2mqtt.mqtt.connection import Connection, describe, terms_after_refusal
+from opcua2mqtt.mqtt.packets import Terms
 from opcua2mqtt.mqtt.sender import Backlog, Sender
 from opcua2mqtt.mqtt.status_topics import StatusTopics
 from opcua2mqtt.mqtt.window import Window
@@ -28,7 +29,7 @@ class Publisher:
         self.status_topics = StatusTopics(status, self._wake.set)
         self._sender = Sender(backlog, status.broker)
         self._backoff = Backoff(0.5, 10)
-        self._plain_will = False
+        self._terms = Terms()  # as last heard, for the will
 
     async def run(self) -> None:
         retry = retry_if_exception_type((aiomqtt.MqttError, PkiError))
@@ -45,15 +46,15 @@ class Publisher:
                     await asyncio.sleep(0.02)
 
     async def _attempt(self) -> None:
-        status, will = self._status, self.status_topics.will(plain=self._plain_will)
+        status, will = self._status, self.status_topics.will(self._terms)
         async with Connection(self._config, status.client_id, will) as connection:
             connection.ended.add_done_callback(lambda _: self._wake.set())
+            self._terms = connection.terms
             window = Window(connection, self._wake.set)
             status.state, status.reason = "connected", None
             log.info("broker.connected", url=status.url, client_id=status.client_id, waiting=len(self._backlog))
             try:
-                self.status_topics.send_online(window, connection.terms)
-                await self._settle(connection, window)
+                await self._greet(connection, window)
                 self._backoff.reset()
                 await self._publish(connection, window)
             except asyncio.CancelledError:
@@ -64,6 +65,16 @@ class Publisher:
                 raise
             finally:
                 self._sender.connection_ended()
+
+    async def _greet(self, connection: Connection, window: Window) -> None:
+        """Before any reading, so that a hang-up can be laid to the one or the other."""
+        self.status_topics.send_online(window, connection.terms)
+        try:
+            await self._settle(connection, window)
+        except aiomqtt.MqttError:
+            self.status_topics.greeting_failed()
+            raise
+        self.status_topics.greeting_passed()
 
     async def _settle(self, connection: Connection, window: Window, timeout: float | None = None) -> None:
         try:
@@ -94,8 +105,8 @@ class Publisher:
         error = state.outcome.exception() if state.outcome else None
         assert error is not None
         status, reason = self._status, describe(error)
-        if refused_will(error) and not self._plain_will:
-            self._plain_will = True
+        if (terms := terms_after_refusal(self._terms, error)) != self._terms:
+            self._terms = terms
             self._backoff.reset()
             return
         status.reconnects += 1

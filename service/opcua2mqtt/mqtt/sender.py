@@ -18,6 +18,7 @@ log = structlog.get_logger()
 
 _SCAN = 200  # messages looked at in one turn of the event loop, to get past those that are held
 _MAX_NAMES_LOGGED = 1000
+_HANGS_UP = "the broker hangs up on this topic's message"
 
 
 class Backlog(Protocol):
@@ -46,62 +47,83 @@ class Sender:
         self._denials, self._limit = Denials(status), SizeLimit()
         self._sent: dict[int, _Sent] = {}
         self._after = 0
-        self._suspect, self._strikes, self._alone_until = 0, 0, 0
+        self._suspect, self._strikes = 0, 0  # the oldest message in flight at the last hang-ups, and their number
+        self._alone: set[int] = set()  # messages that go one at a time
+        self._lone = 0  # the last that did
+        self._held_turn = True
         self._named: set[tuple[str, str]] = set()
 
     def fill(self, window: Window, terms: Terms) -> bool:
         """Returns whether there is more to look at right away."""
-        alone = self._after < self._alone_until
-        free = int(window.idle) if alone else window.free
-        if not free:
+        if not window.free or self._lone in self._sent:
             return False
-        if due := self._denials.due():
-            for topic, first_id in due[:free]:
-                self._try_held(window, terms, topic, first_id)
-            return True
-        start = self._after
+        # Held topics and the others take turns, so that neither can starve.
+        if self._held_turn and (due := self._denials.take_due()):
+            self._held_turn = not self._try_held(window, terms, *due)
+            return not self._held_turn
+        turn_passes, self._held_turn = not self._held_turn, True
+        return self._send_next(window, terms) or turn_passes
+
+    def _send_next(self, window: Window, terms: Terms) -> bool:
+        start, free = self._after, window.free
         messages, last = self._backlog.read(start, _SCAN if self._status.denied else free)
         for message in messages:
-            if message.topic not in self._denials:
-                if not free:
-                    last = message.id - 1
-                    break
-                free -= 1
-                self._send(window, terms, message)
+            if message.topic in self._denials:
+                continue
+            if not free or not self._send(window, terms, message):
+                self._after = message.id - 1
+                return False
+            free -= 1
         self._after = last
         return last > start and free > 0 and bool(self._status.denied or len(self._backlog) > len(self._sent))
 
-    def _try_held(self, window: Window, terms: Terms, topic: str, first_id: int) -> None:
-        if first_id in self._sent:
-            return self._denials.trying(topic)
+    def _try_held(self, window: Window, terms: Terms, topic: str, first_id: int) -> bool:
+        """Returns False if it has to wait until the window is empty."""
+        if first_id in self._sent and self._sent[first_id].message.topic == topic:
+            return True
         messages, last = self._backlog.read(first_id - 1, 1)
         if not any(message.topic == topic for message in messages):  # it was dropped meanwhile
             messages, last = self._backlog.read(first_id - 1, _SCAN)
         if message := next((message for message in messages if message.topic == topic), None):
             self._denials.move_on(topic, message.id)
-            self._denials.trying(topic)
-            return self._send(window, terms, message)
-        return self._denials.move_on(topic, last + 1) if last >= first_id else self._denials.release(topic)
+            if not self._send(window, terms, message):
+                self._denials.put_back(topic, message.id)
+                return False
+        elif last >= first_id:
+            self._denials.put_back(topic, last + 1)
+        else:
+            self._release(topic, first_id)
+        return True
 
-    def _send(self, window: Window, terms: Terms, message: Stored) -> None:
+    def _release(self, topic: str, first_id: int) -> None:
+        self._denials.release(topic)
+        self._after = min(self._after, first_id - 1)
+
+    def _send(self, window: Window, terms: Terms, message: Stored) -> bool:
+        """Returns False if it has to wait until the window is empty."""
+        if self._lone in self._sent or message.id in self._alone or self._status.denied.get(message.topic) == _HANGS_UP:
+            if not window.idle:
+                return False
+            self._lone = message.id
         packets, too_large = self._limit.packets(message, terms)
         self._sent[message.id] = _Sent(message, max((packet.size for packet in packets), default=0), too_large)
         self._backlog.lend(message)
         window.add(packets, partial(self._answered, message.id))
+        return True
 
     def _answered(self, message_id: int, refusal: int) -> None:
         message, largest_packet, too_large = self._sent.pop(message_id)
+        self._alone.discard(message_id)
         self._backlog.settle(message, accepted=not refusal)
         if refusal:
-            if refusal == PACKET_TOO_LARGE and (message.topic not in self._denials or self._is_trial(message)):
-                self._limit.refused(largest_packet)
-            return self._denials.deny(message.topic, message.id, refusal_name(refusal))
+            first = message.topic not in self._denials or self._is_trial(message)
+            smaller = refusal == PACKET_TOO_LARGE and first and self._limit.refused(largest_packet, for_its_size=True)
+            return self._denials.deny(message.topic, message.id, refusal_name(refusal), retry_now=smaller)
         self._status.count_published(max(now_us() - message.received_us, 0) / 1e6)
         if too_large:
             self._count_too_large(message, too_large)
         if self._is_trial(message):
-            self._denials.release(message.topic)
-            self._after = min(self._after, message.id)
+            self._release(message.topic, message.id)
         return None
 
     def _is_trial(self, message: Stored) -> bool:
@@ -123,13 +145,14 @@ class Sender:
         sent, self._sent, self._after = self._sent, {}, 0
         for message, _, _ in sent.values():
             self._backlog.settle(message, accepted=False)
+        self._denials.retry_now(but_not=_HANGS_UP)  # new rights often come with a restart of the broker
         if not sent:
             return
         message, largest_packet, _ = sent[min(sent)]
         self._strikes = self._strikes + 1 if message.id == self._suspect else 1
         self._suspect = message.id
-        if self._strikes >= 2:
-            self._alone_until = max(self._alone_until, *sent)
-        if self._strikes >= 3 and len(sent) == 1:
-            self._limit.refused(largest_packet)
-            self._denials.deny(message.topic, message.id, "the broker hangs up on this topic's message")
+        if message.id == self._lone and (self._strikes >= 3 or self._status.denied.get(message.topic) == _HANGS_UP):
+            smaller = self._limit.refused(largest_packet, for_its_size=False)
+            self._denials.deny(message.topic, message.id, _HANGS_UP, retry_now=smaller)
+        elif self._strikes >= 2:
+            self._alone = set(sent) if len(sent) > 1 else self._alone | sent.keys()

@@ -1,9 +1,12 @@
 """The largest packet that a broker takes, where it does not say so in its CONNACK and only refuses."""
 
+import time
+
 from opcua2mqtt.model import Stored
 from opcua2mqtt.mqtt.packets import MAX_PACKET, Packet, Terms, packets_for
 
-_SMALLEST = 512
+_SMALLEST = 512  # a broker that hangs up on less than this has another reason
+_TRUSTED_FOR = 600.0  # seconds; the limit may be raised, or a bad link may have been taken for one
 
 
 class SizeLimit:
@@ -11,16 +14,27 @@ class SizeLimit:
 
     def __init__(self) -> None:
         self._guess = self._known = MAX_PACKET
+        self._known_until = 0.0
+        self._in_vain_until = 0.0
 
     def packets(self, message: Stored, terms: Terms) -> tuple[list[Packet], list[str]]:
-        known = min(self._known, terms.max_packet)
-        packets, too_large = packets_for(message, terms, min(self._guess, known))
-        return packets_for(message, terms, known) if too_large and self._guess < known else (packets, too_large)
+        packets, too_large = packets_for(message, terms, min(self._guess, terms.max_packet))
+        if not too_large or self._guess >= terms.max_packet:
+            return packets, too_large
+        if time.monotonic() > self._known_until:
+            self._known = MAX_PACKET
+        # What is too large for the guess goes whole, or by the last refusal. A message is never lost to either.
+        packets, too_large = packets_for(message, terms, min(self._known, terms.max_packet))
+        return (packets, too_large) if packets else packets_for(message, terms, terms.max_packet)
 
-    def refused(self, size: int) -> None:
-        if size <= _SMALLEST:  # then size was never the trouble
+    def refused(self, size: int, *, for_its_size: bool) -> bool:
+        """Returns whether it is worth trying again at once, with smaller packets."""
+        now, smallest = time.monotonic(), 0 if for_its_size else _SMALLEST
+        if size <= smallest or size > self._known:  # then size was never the trouble
             self._guess = self._known = MAX_PACKET
+            self._in_vain_until = now + _TRUSTED_FOR
         elif size > self._guess:
-            self._known = size - 1
+            self._known, self._known_until = size - 1, now + _TRUSTED_FOR
         else:
-            self._guess = max(size // 2, _SMALLEST)
+            self._guess = max(size // 2, smallest)
+        return now > self._in_vain_until
