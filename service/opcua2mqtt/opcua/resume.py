@@ -1,7 +1,5 @@
 """Getting a session: the old one if it can be had, else a new one, with the old subscriptions if they can be moved."""
 
-from contextlib import suppress
-
 import structlog
 
 from opcua2mqtt.codes import StatusCodes, is_bad
@@ -18,6 +16,8 @@ log = structlog.get_logger()
 
 _MIN_SESSION = 10.0
 _MAX_HANGUPS = 3
+_MAX_FRUITLESS = 4
+_FULL = {StatusCodes.BadTooManySessions, StatusCodes.BadMaxConnectionsReached}
 
 
 class Resumer:
@@ -26,9 +26,14 @@ class Resumer:
     def __init__(self, memory: Memory, source_id: str) -> None:
         self._memory, self._source_id = memory, source_id
         self._hangups = 0
+        # Resumptions in a row that failed while catching up, as where one message ends the link each time.
+        self._fruitless = 0
 
-    async def establish(self, link: Link, session: Session) -> Ticket:
-        """Afterwards the memory's `monitored` is None unless the session holds those subscriptions."""
+    async def establish(self, link: Link, session: Session, *, same_run: bool) -> Ticket | None:
+        """Afterwards the memory's `monitored` is None unless the session holds those subscriptions.
+
+        None asks for another call with a new link and `same_run`, which says that the server has not restarted.
+        """
         memory, config = self._memory, link.config
         window = config.reconnect.resume_window
         timeout = max(window, _MIN_SESSION) if window else SHORT_SESSION
@@ -36,34 +41,58 @@ class Resumer:
             memory.peer, memory.ticket, memory.monitored = peer, None, None
         if memory.monitored and (not window or memory.monitored.plan != plan_digest(config)):
             memory.monitored = None
+        if self._fruitless >= _MAX_FRUITLESS:
+            memory.monitored = None
 
         old = memory.ticket
-        if old and _is_counter(old.token):
-            # After a restart such a token may be another client's, and activating it would take that client's session.
-            with suppress(ServiceError):
-                new = await link.open_session(timeout)
-                await session.learn_server()
-                if session.server_started != memory.server_started:
-                    memory.monitored = None
-                    return await self._keep(new, session)
-                await link.close_session()
+        # After a restart a counted token may be another client's, and activating it would take that client's session.
+        if old and _is_counter(old.token) and not same_run and (new := await self._open_if_room(link, timeout)):
+            return await self._keep_if_restarted(link, session, new)
         if old and await self._reactivate(link, session, old):
             if memory.monitored:
+                self._fruitless += 1
                 return old
             await link.close_session()
 
-        memory.ticket = ticket = await link.open_session(timeout)
+        ticket = await link.open_session(timeout)
+        # Until they are moved, the new session must not be taken to hold them. A server may also hang up on the move.
+        monitored, memory.monitored, memory.ticket = memory.monitored, None, ticket
+        started, memory.server_started = memory.server_started, None
         await session.learn_server()
+        memory.server_started = session.server_started
         # Subscription ids are small numbers, which after a restart may be another client's too.
-        same_run = session.server_started is not None and session.server_started == memory.server_started
-        if memory.monitored and not (same_run and await self._transfer(session, list(memory.monitored.subscriptions))):
-            memory.monitored = None
-        return await self._keep(ticket, session)
-
-    async def _keep(self, ticket: Ticket, session: Session) -> Ticket:
-        self._memory.ticket, self._memory.server_started = ticket, session.server_started
-        await self._memory.save()
+        if monitored and _same_run(session, started) and await self._transfer(session, list(monitored.subscriptions)):
+            memory.monitored = monitored
+        await memory.save()
         return ticket
+
+    def streaming(self) -> None:
+        self._fruitless = 0
+
+    async def _open_if_room(self, link: Link, timeout: float) -> Ticket | None:
+        """Where the server is full, one of its sessions is likely ours."""
+        try:
+            return await link.open_session(timeout)
+        except ServiceError as error:
+            link.channel.raise_if_failed()
+            if error.status not in _FULL:
+                raise
+        return None
+
+    async def _keep_if_restarted(self, link: Link, session: Session, new: Ticket) -> Ticket | None:
+        """Otherwise the old session needs a new channel, because asyncua's server ties a channel to one session."""
+        memory, restarted = self._memory, False
+        try:
+            await session.learn_server()
+            restarted = not _same_run(session, memory.server_started)
+        finally:
+            if not restarted:
+                await link.close_session()
+        if not restarted:
+            return None
+        memory.ticket, memory.monitored, memory.server_started = new, None, session.server_started
+        await memory.save()
+        return new
 
     async def _reactivate(self, link: Link, session: Session, ticket: Ticket) -> bool:
         memory = self._memory
@@ -82,14 +111,13 @@ class Resumer:
         self._hangups = 0
         await memory.save()  # the next activation needs the new nonce
         await session.learn_server()
-        if _is_counter(ticket.token) and session.server_started != memory.server_started:
-            memory.ticket = None
-            return False
+        if _is_counter(ticket.token) and not _same_run(session, memory.server_started):
+            await memory.forget()
+            raise LinkError("the server has restarted, and our token now belongs to another session")
         return True
 
     async def _transfer(self, session: Session, subscription_ids: list[int]) -> bool:
         channel = session.channel
-        monitored, self._memory.monitored = self._memory.monitored, None  # in case the server hangs up on this
         try:
             request = encode.Request("TransferSubscriptions", encode.uint32_array(subscription_ids) + b"\0")
             reader = await channel.call(request)
@@ -104,11 +132,14 @@ class Resumer:
             if not is_bad(status) or status == StatusCodes.BadNothingToDo
         ]
         if moved == subscription_ids:
-            self._memory.monitored = monitored
             log.debug("subscription.transferred", source=self._source_id)
         elif moved:
             await channel.call(encode.Request("DeleteSubscriptions", encode.uint32_array(moved)))
         return moved == subscription_ids
+
+
+def _same_run(session: Session, started: str | None) -> bool:
+    return started is not None and session.server_started == started
 
 
 def _transfer_status(reader: Reader) -> int:

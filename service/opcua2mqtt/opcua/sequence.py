@@ -1,5 +1,6 @@
 """A subscription's numbering and queues, judged without I/O."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -31,17 +32,20 @@ class QueueWatch:
         self._interval_us = interval_us
         self._outage_until_us = outage_until_us
         self._counts: Counter[int] | None = None
-        self._in_cycle = False
+        self._cycle_until_us: float = 0
 
     def came_back_full(
         self, handles: Sequence[int], items: Mapping[int, Item], complete_us: int, published_us: int, more: bool | None
     ) -> bool:
-        """`complete_us` is when the server last emptied its queues. `more` says that this cycle goes on."""
+        """`complete_us` is when the server last emptied its queues. `more` says that this cycle goes on.
+
+        A republished message does not say so, and then the cycle is taken to go on in what follows it closely.
+        """
         after_outage = complete_us < self._outage_until_us
-        if not self._in_cycle:
+        if published_us >= self._cycle_until_us:
             late = published_us - complete_us > 1.5 * self._interval_us + 100_000
             self._counts = Counter() if late or after_outage else None
-        self._in_cycle = bool(more)
+        self._cycle_until_us = published_us + self._interval_us / 4 if more is None else math.inf if more else 0
         counts = self._counts
         if counts is None:
             return False

@@ -8,11 +8,14 @@ import structlog
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.config import SourceConfig
 from opcua2mqtt.model import Tag, now_us
+from opcua2mqtt.opcua.channel import PROBE
 from opcua2mqtt.opcua.items import Items
 from opcua2mqtt.opcua.memory import Memory, plan_digest
 from opcua2mqtt.opcua.monitored import Monitored
 from opcua2mqtt.opcua.nodes import Nodes
-from opcua2mqtt.opcua.publishing import Publishing, changes_since_us
+from opcua2mqtt.opcua.publishing import Publishing
+from opcua2mqtt.opcua.recorder import changes_since_us
+from opcua2mqtt.opcua.refusals import MISSING
 from opcua2mqtt.opcua.session import Session
 from opcua2mqtt.opcua.sink import Sink
 from opcua2mqtt.status import SourceStatus
@@ -33,7 +36,8 @@ class Subscriber:
         self._items = Items(session, self._monitored, config, status.id)
         self._set_up = asyncio.Event()
         self._planned = config
-        self._dead: set[int] = set()
+        self._dead: set[int] = set()  # handles whose item has reported that its node is gone
+        self._gone: set[int] = set()  # and those of them whose node has not come back
         self._refused: dict[int, int] = {}
         self._tried_us = 0
         self._gap_from_us: int | None = None
@@ -62,35 +66,60 @@ class Subscriber:
             await publishing.run()
 
     async def _apply(self, tags: list[Tag]) -> None:
-        monitored, config, started_us = self._monitored, self._nodes.source.config, now_us()
-        table, refused_before = monitored.tags, {self._monitored.tags.names[handle] for handle in self._refused}
-        before = len(table.tags), table.retired, dict(monitored.items)
+        monitored, table, started_us = self._monitored, self._monitored.tags, now_us()
+        refused_before = {table.names[handle] for handle in self._refused}
+        items_before, tags_before = dict(monitored.items), (len(table.tags), table.retired)
         table.adopt(tags)
-        wishes, dead, self._dead = self._items.wishes(), self._dead, set()
-        if config is not self._planned:
+        if (config := self._nodes.source.config) is not self._planned:
             self._planned, monitored.plan = config, plan_digest(config)
-        refused: dict[int, int] = {}
-        if not self._resumed or dead or wishes != {handle: item.wish for handle, item in monitored.items.items()}:
-            self._memory.begin_change()
-            refused = await self._items.reconcile(wishes, dead)
-        await self._memory.end_change(monitored, before != (len(table.tags), table.retired, monitored.items))
+        self._refused = await self._update_items()
+        await self._memory.end_change(
+            monitored, items_before != monitored.items or tags_before != (len(table.tags), table.retired)
+        )
         self._resumed = True
-        self._refused = refused | {h: table.tags[h].status for h in table.handles() if h not in wishes}
 
+        added = monitored.items.keys() - items_before.keys()
         if self._gap_from_us is not None:
             # The first message may have left before the last item was made.
             self._sink.gap(self._gap_from_us, "the subscription could not be resumed")
-        elif any(table.names[handle] in refused_before for handle in monitored.items.keys() - before[2].keys()):
+        elif any(table.names[handle] in refused_before for handle in added):
             self._sink.gap(self._tried_us, "nodes have appeared since they were last tried")
         self._gap_from_us, self._tried_us = None, started_us
-        for sentence in monitored.revised:
-            if sentence not in self._status.revised:
-                log.warning("source.revised", source=self._status.id, granted=sentence)
-        if self._status.revised != monitored.revised:
-            self._status.revised = list(monitored.revised)
-            self._status.changed()
-        self._nodes.report(self._refused)
+        self._report_revised()
+        self._nodes.report(self._refused | dict.fromkeys(self._dead, StatusCodes.BadNodeIdUnknown))
         self._set_up.set()
+
+    async def _update_items(self) -> dict[int, int]:
+        """Returns the status of each handle that is left without an item."""
+        monitored, table = self._monitored, self._monitored.tags
+        dead, self._dead = self._dead, set()
+        wishes = self._items.wishes()
+        refused = {handle: table.tags[handle].status for handle in table.handles() if handle not in wishes}
+        # Some servers take an item for any id and then report it unknown, so a Read decides whether a node is back.
+        self._gone = await self._still_missing((self._gone | dead) & wishes.keys())
+        for handle in self._gone:
+            del wishes[handle]
+            refused[handle] = StatusCodes.BadNodeIdUnknown
+        if not self._resumed or dead or wishes != {handle: item.wish for handle, item in monitored.items.items()}:
+            # A change that is cut short costs the subscription, so none begins on a link that is already dead.
+            await self._session.channel.call(PROBE)
+            self._memory.begin_change()
+            refused |= await self._items.reconcile(wishes, dead)
+        return refused
+
+    async def _still_missing(self, handles: set[int]) -> set[int]:
+        nodes = {handle: node for handle in handles if (node := self._monitored.tags.tags[handle].node_id)}
+        statuses = (await self._session.read(list(nodes.values()), structures={})).statuses
+        return {handle for i, handle in enumerate(nodes) if statuses.get(i) in MISSING}
+
+    def _report_revised(self) -> None:
+        status, revised = self._status, self._monitored.revised
+        for sentence in revised:
+            if sentence not in status.revised:
+                log.warning("source.revised", source=status.id, granted=sentence)
+        if status.revised != revised:
+            status.revised = list(revised)
+            status.changed()
 
     def _on_unknown_nodes(self, handles: set[int]) -> None:
         """A node that is deleted and made again stays dead to its old item."""

@@ -13,7 +13,7 @@ from opcua2mqtt.opcua.connect import Link, connect
 from opcua2mqtt.opcua.memory import Memory
 from opcua2mqtt.opcua.nodes import Nodes
 from opcua2mqtt.opcua.poll import Poller
-from opcua2mqtt.opcua.publishing import SubscriptionLost
+from opcua2mqtt.opcua.recorder import SubscriptionLost
 from opcua2mqtt.opcua.resume import Resumer
 from opcua2mqtt.opcua.session import Session
 from opcua2mqtt.opcua.sink import Sink
@@ -61,10 +61,14 @@ class Supervisor:
         turns = self.nodes.source.config.reconnect.max_handshakes_per_minute
         await asyncio.sleep(wait_for_turn(self._sink.marks.get("attempt_us"), now_us(), turns))
         self._sink.mark({"attempt_us": now_us()})
+        for same_run in (False, True):  # see Resumer.establish
+            await self._connect(same_run)
+
+    async def _connect(self, same_run: bool) -> None:
         async with connect(self.nodes.source.config) as link:
             self._note_certificates(link)
             try:
-                await self._read(link)
+                await self._read(link, same_run)
             except SubscriptionLost:
                 self._memory.monitored = None
                 self._sink.mark({"items_settled": None})
@@ -75,9 +79,10 @@ class Supervisor:
                     await self._close(link)
                 raise
 
-    async def _read(self, link: Link) -> None:
+    async def _read(self, link: Link, same_run: bool) -> None:
         session, config = Session(link.channel, self._sizes), link.config
-        ticket = await self._resumer.establish(link, session)
+        if not (ticket := await self._resumer.establish(link, session, same_run=same_run)):
+            return
         self._backoff.reset()
         heartbeat = ticket.timeout / 3 if config.interval is None else min(ticket.timeout / 3, _POLL_HEARTBEAT)
         async with link.channel.alongside(lambda: session.keep_alive(heartbeat, _POLL_HEARTBEAT)):
@@ -96,6 +101,7 @@ class Supervisor:
 
     def _streaming(self) -> None:
         status = self._status
+        self._resumer.streaming()
         if status.enter("streaming"):
             log.info("source.streaming", source=status.id, endpoint=status.endpoint, nodes=len(status.tags))
 

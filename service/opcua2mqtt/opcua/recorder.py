@@ -1,0 +1,183 @@
+"""Hands each subscription's messages to the sink in order and once. What is missing is fetched again, or declared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from opcua2mqtt.codes import StatusCodes, status_name
+from opcua2mqtt.config import SubscribeConfig
+from opcua2mqtt.errors import LinkError, ServiceError
+from opcua2mqtt.model import now_us, ticks_to_us
+from opcua2mqtt.opcua import encode
+from opcua2mqtt.opcua.deadband import Deadbands
+from opcua2mqtt.opcua.decode import Notification, notification
+from opcua2mqtt.opcua.monitored import Monitored
+from opcua2mqtt.opcua.refusals import MISSING
+from opcua2mqtt.opcua.sequence import QueueWatch, distance, following
+from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.sink import Sink
+
+_MAX_REPUBLISHED = 10_000
+_GONE = {StatusCodes.BadNoSubscription, StatusCodes.BadSubscriptionIdInvalid}
+
+
+class SubscriptionLost(LinkError):
+    """There is nothing left to resume."""
+
+
+def raise_if_fatal(session: Session, error: ServiceError) -> None:
+    """Returns if the server has refused just that request, and the subscriptions can go on."""
+    session.channel.raise_if_failed()
+    if error.status in _GONE:
+        raise SubscriptionLost(f"the server no longer has the subscription: {status_name(error.status)}")
+    if error.status != StatusCodes.BadTimeout:  # some servers hand back a Publish request that has waited long
+        session.raise_if_fatal(error)
+
+
+def changes_since_us(complete_us: int, config: SubscribeConfig) -> int:
+    """A change just before a cycle ends may be sampled, and then published, only in the next."""
+    return max(0, complete_us - int((config.sampling_interval + config.publishing_interval) * 1e6))
+
+
+@dataclass(slots=True)
+class _Track:
+    id: int
+    queues: QueueWatch
+    complete_us: int  # every change until then is stored, or declared missing
+    sequence: int = 0  # of the last message stored
+    publish_ticks: int = 0  # of that message
+
+
+class Recorder:
+    """A message is acknowledged only after the sink has it, so the server keeps it until then."""
+
+    def __init__(
+        self,
+        session: Session,
+        monitored: Monitored,
+        config: SubscribeConfig,
+        sink: Sink,
+        on_unknown_nodes: Callable[[set[int]], None],
+    ) -> None:
+        self._session, self._monitored, self._config, self._sink = session, monitored, config, sink
+        self._on_unknown_nodes = on_unknown_nodes
+        self._tracks: dict[int, _Track] = {}
+        self._deadbands = Deadbands()
+        self._started_us = now_us()
+        self.to_acknowledge: list[tuple[int, int]] = []
+        self.values_missing = False  # whether the tag table lacks current values that will not come by themselves
+
+    async def catch_up(self) -> None:
+        """Fetches what the server sent while we were away (Part 4, 6.7)."""
+        marks = self._sink.marks
+        ours = marks.get("subscriptions") == self._monitored.id
+        stored = {number: last for number, *last in marks["sequences"]} if ours else {}
+        for subscription_id in self._monitored.subscriptions:
+            track = self._track(subscription_id, outage_until_us=self._started_us)
+            track.complete_us = marks.get("complete_us", 0)
+            track.sequence, track.publish_ticks = stored.get(subscription_id, (0, 0))
+            if track.sequence:  # its acknowledgement may never have been sent
+                self.to_acknowledge.append((track.id, track.sequence))
+        self.values_missing = True
+        for track in self._tracks.values():
+            for _ in range(_MAX_REPUBLISHED):
+                if not await self._republish(track, following(track.sequence)):
+                    break
+
+    async def take(self, subscription_id: int, message: Notification, received_us: int, more: bool) -> None:
+        """A message from a Publish response. `more` says that the server has further ones waiting."""
+        track = self._tracks.get(subscription_id) or self._track(subscription_id)
+        missing = distance(following(track.sequence), message.sequence)
+        if missing > 0:
+            await self._repair(track, message.sequence, missing)
+        if message.keep_alive:
+            if missing >= 0 and not more:
+                track.complete_us = self._published_us(message, received_us)
+        elif missing >= 0:
+            await self._store(track, message, received_us, more)
+        elif message.publish_ticks <= track.publish_ticks:
+            self.to_acknowledge.append((track.id, message.sequence))  # a repeat
+        else:
+            raise SubscriptionLost("the server's numbering went backwards")
+        _raise_if_ended(message)
+
+    def finish(self) -> None:
+        if self._tracks:
+            self._sink.mark(self._marks())  # keep-alives have moved the time on
+
+    def _track(self, subscription_id: int, outage_until_us: int = 0) -> _Track:
+        interval_us = int(self._monitored.subscriptions[subscription_id].publishing * 1e6)
+        track = _Track(subscription_id, QueueWatch(interval_us, outage_until_us), self._started_us)
+        self._tracks[subscription_id] = track
+        return track
+
+    async def _repair(self, track: _Track, up_to: int, missing: int) -> None:
+        if missing > _MAX_REPUBLISHED:
+            raise SubscriptionLost(f"the server's numbering jumped by {missing}")
+        declared = False
+        while (sequence := following(track.sequence)) != up_to:
+            if await self._republish(track, sequence):
+                declared = False
+                continue
+            if not declared:
+                self._lost(track, "the server no longer has a message that did not reach us")
+            track.sequence, declared = sequence, True
+
+    async def _republish(self, track: _Track, sequence: int) -> bool:
+        try:
+            reader = await self._session.channel.call(encode.republish(track.id, sequence))
+        except ServiceError as error:
+            raise_if_fatal(self._session, error)
+            return False
+        message = await self._session.decode(reader, notification)
+        if message.sequence != sequence or message.keep_alive:
+            return False
+        await self._store(track, message, now_us(), more=None)  # whether it ended a cycle is not known
+        _raise_if_ended(message)
+        return True
+
+    async def _store(self, track: _Track, message: Notification, received_us: int, more: bool | None) -> None:
+        batch, monitored = message.batch, self._monitored
+        batch.received_us, batch.subscription_id = received_us, track.id
+        published_us = self._published_us(message, received_us)
+        since_us = changes_since_us(track.complete_us, self._config)
+        if batch.handles and max(batch.handles) >= len(monitored.tags.tags):
+            batch = batch.take([i for i, handle in enumerate(batch.handles) if handle < len(monitored.tags.tags)])
+            message.damage = "the server sent values for items that we did not ask for"
+        if track.queues.came_back_full(batch.handles, monitored.items, track.complete_us, published_us, more):
+            self._sink.gap(since_us, "a queue on the server came back full; a larger queue_size would bridge this")
+        if message.damage:
+            self._lost(track, message.damage)
+        if unknown := {batch.handles[i] for i, code in batch.statuses.items() if code in MISSING}:
+            self._on_unknown_nodes(unknown)
+        if monitored.bands:
+            batch = self._deadbands.filter(batch, monitored.bands)
+        complete_us = published_us if more is False else track.complete_us
+        stored = _Track(track.id, track.queues, complete_us, message.sequence or track.sequence, message.publish_ticks)
+        await self._sink.put(batch, monitored.tags, since_us, self._marks(stored))
+        track.complete_us, track.sequence, track.publish_ticks = complete_us, stored.sequence, stored.publish_ticks
+        self.to_acknowledge.append((track.id, message.sequence))
+
+    def _marks(self, newer: _Track | None = None) -> dict[str, object]:
+        known = self._tracks | {newer.id: newer} if newer else self._tracks
+        tracks = [known.get(number) or self._track(number) for number in self._monitored.subscriptions]
+        return {
+            "subscriptions": self._monitored.id,
+            "sequences": [(track.id, track.sequence, track.publish_ticks) for track in tracks],
+            "complete_us": min(track.complete_us for track in tracks),
+        }
+
+    def _published_us(self, message: Notification, received_us: int) -> int:
+        """By our clock. A response may have waited long in a buffer, so its arrival will not do."""
+        published_us = ticks_to_us(message.publish_ticks)
+        return min(published_us + self._session.channel.clock_offset_us, received_us) if published_us else received_us
+
+    def _lost(self, track: _Track, reason: str) -> None:
+        """What is lost may be a tag's last change, so all values are read again for a keyframe."""
+        self._sink.gap(changes_since_us(track.complete_us, self._config), reason, stale=True)
+        self._monitored.tags.forget()
+        self.values_missing = True
+
+
+def _raise_if_ended(message: Notification) -> None:
+    if message.ended is not None:
+        raise SubscriptionLost(f"the server ended the subscription: {status_name(message.ended)}")
