@@ -2,7 +2,7 @@
 
 import base64
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -54,6 +54,10 @@ class Deadband(NamedTuple):
     percent: bool = False  # of the node's EURange
 
 
+def format_path(parts: Iterable[str]) -> str:
+    return "".join("/" + part.replace("\\", "\\\\").replace("/", "\\/") for part in parts)
+
+
 class BrowsePath(NamedTuple):
     """One node, by browse names from the root: ("Objects", "Press", "Temp")."""
 
@@ -89,7 +93,7 @@ class Tag(NamedTuple):
     @property
     def address(self) -> str:
         target = self.node_id or self.spec.target
-        return str(target) if isinstance(target, NodeId) else "/" + "/".join(target.parts)
+        return str(target) if isinstance(target, NodeId) else format_path(target.parts)
 
 
 @dataclass(slots=True)

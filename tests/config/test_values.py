@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opcua2mqtt.config.names import check_name, safe_name, unique_name
-from opcua2mqtt.config.node_ids import format_path, parse_node_id, parse_path
+from opcua2mqtt.config.node_ids import parse_node_id, parse_path
 from opcua2mqtt.config.values import format_duration, parse_deadband, parse_duration, parse_size
-from opcua2mqtt.model import Deadband, NodeId
+from opcua2mqtt.model import Deadband, NodeId, format_path
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 GUID = "09087e75-8e5e-499b-954f-f2a9603db28a"

@@ -31,17 +31,22 @@ _NO_SOURCES = (
 
 
 def load_config(
-    path: Path | None, environ: Mapping[str, str] = os.environ, *, name_missing_files: bool = False
+    path: Path | None,
+    environ: Mapping[str, str] = os.environ,
+    *,
+    name_missing_files: bool = False,
+    without_nodes: bool = False,
 ) -> Config:
     """Raises ConfigError with every problem.
 
     Certificates and keys are for pki.check_files, which needs a Config. When there is none to give it,
     `name_missing_files` adds those that do not exist to the problems, so that the user learns all at once.
+    `without_nodes` leaves each source's `nodes` unread and empty, for `browse`, whose job is to find them.
     """
     if path is None and environ.get(CONFIG):
         path = Path(environ[CONFIG])
     folder = path.absolute().parent if path else Path.cwd()
-    return _Loader(path, environ, folder, name_missing_files).load(None)
+    return _Loader(path, environ, folder, name_missing_files, without_nodes).load(None)
 
 
 def config_from_data(data: dict[str, Any], folder: Path, environ: Mapping[str, str]) -> Config:
@@ -50,11 +55,19 @@ def config_from_data(data: dict[str, Any], folder: Path, environ: Mapping[str, s
 
 
 class _Loader:
-    def __init__(self, path: Path | None, environ: Mapping[str, str], folder: Path, name_missing_files: bool) -> None:
+    def __init__(
+        self,
+        path: Path | None,
+        environ: Mapping[str, str],
+        folder: Path,
+        name_missing_files: bool,
+        without_nodes: bool = False,
+    ) -> None:
         self._path = path
         self._environ = environ
         self._folder = folder
         self._name_missing_files = name_missing_files
+        self._without_nodes = without_nodes
         self._report = Report()
         self._text = ""
         self._origins: dict[KeyPath, str] = {}
@@ -127,6 +140,8 @@ class _Loader:
 
     def _with_nodes(self, source: Any, index: int) -> Any:
         config = source.get("config") if isinstance(source, dict) else None
+        if isinstance(config, dict) and self._without_nodes:
+            return source | {"config": config | {"nodes": ()}}
         if not isinstance(config, dict) or config.get("nodes") is None:
             return source
         publish = source["publish"] if isinstance(source.get("publish"), dict) else {}

@@ -3,7 +3,6 @@
 import base64
 import re
 import sys
-from collections.abc import Iterable
 from urllib.parse import unquote
 from uuid import UUID
 
@@ -68,10 +67,6 @@ def parse_path(text: str) -> tuple[str, ...]:
     if not parts or rest not in ("", "/"):
         raise ValueError("the path has an empty part; write it as in /Objects/Press/Temp")
     return tuple(parts)
-
-
-def format_path(parts: Iterable[str]) -> str:
-    return "".join("/" + part.replace("\\", "\\\\").replace("/", "\\/") for part in parts)
 
 
 def _number(text: str, highest: int, what: str) -> int:

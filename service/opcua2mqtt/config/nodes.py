@@ -12,7 +12,6 @@ from opcua2mqtt.config.keys import unknown_key
 from opcua2mqtt.config.names import check_name, safe_name
 from opcua2mqtt.config.node_ids import (
     IDENTIFIER_TYPES,
-    format_path,
     parse_identifier,
     parse_namespace_index,
     parse_node_id,
@@ -20,7 +19,7 @@ from opcua2mqtt.config.node_ids import (
 )
 from opcua2mqtt.config.problems import KeyPath, Report, excerpt
 from opcua2mqtt.config.sheets import read_sheet
-from opcua2mqtt.model import MAX_NODES, BrowsePath, NodeId, NodeSpec, Subtree
+from opcua2mqtt.model import MAX_NODES, BrowsePath, NodeId, NodeSpec, Subtree, format_path
 
 T = TypeVar("T")
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 HIERARCHICAL = NodeId(0, ua.ObjectIds.HierarchicalReferences)
 OBJECT, VARIABLE = 1, 2  # node classes, which are also the bits of a mask
 MAX_REFERENCES = 5 * MAX_NODES  # for one call of browse(): room for each variable's folder and properties
-TOO_MANY = StatusCodes.BadTooManyMatches
+TOO_MANY = StatusCodes.BadQueryTooComplex  # our own refusal, past one of our limits
 
 _PAGE_SIZES = (1000, 100, 10)  # references for each node; the smaller ones where a node's page is refused as too large
 _MAX_PAGES = 20_000

@@ -4,13 +4,14 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from itertools import islice
 
 import structlog
 
-from opcua2mqtt.codes import StatusCodes, status_name
+from opcua2mqtt.codes import status_name
 from opcua2mqtt.config import Source
 from opcua2mqtt.model import NodeSpec, Subtree, Tag
+from opcua2mqtt.opcua.browsing import TOO_MANY
+from opcua2mqtt.opcua.refusals import MISSING
 from opcua2mqtt.opcua.resolve import Resolver
 from opcua2mqtt.opcua.session import Session
 from opcua2mqtt.status import SourceStatus
@@ -34,6 +35,8 @@ class Nodes:
         self._edited = False
         self._lost: set[NodeSpec] = set()
         self._working: set[str] | None = None
+        self._reasons: dict[str, str] = {}
+        self._closed: list[str] = []
 
     def edit(self, source: Source) -> None:
         self.source, self._edited = source, True
@@ -51,11 +54,19 @@ class Nodes:
                 browse_again = min(browse_again * 4, _LONGEST_BROWSE_AGAIN)
                 browse_at = time.monotonic() + browse_again
             tags = await resolver.resolve(source.config.nodes, in_topic="{name}" in source.publish.topic, again=again)
+            self._note_findings(resolver)
             session.catalog.variables = [tag.node_id for tag in tags if tag.node_id]
             await apply(tags)
             del tags
+            refusing = bool(self._status.refused)
             await self._wait(retry, browse_at if subtrees else None)
-            retry = min(retry * 2, _LONGEST_RETRY)
+            retry = min(retry * 2, _LONGEST_RETRY) if refusing else _FIRST_RETRY
+
+    def _note_findings(self, resolver: Resolver) -> None:
+        if resolver.closed and resolver.closed != self._closed:
+            branches = resolver.closed[:_MAX_NAMES_LOGGED]
+            log.warning("nodes.not_browsable", source=self._status.id, count=len(resolver.closed), branches=branches)
+        self._reasons, self._closed = resolver.reasons, resolver.closed
 
     async def _wait(self, retry: float, browse_at: float | None) -> None:
         retry_at = time.monotonic() + retry
@@ -70,28 +81,39 @@ class Nodes:
 
     def report(self, refused: dict[int, int]) -> None:
         """Takes the status of each handle that gives no values."""
-        status, table = self._status, self._status.tags
-        by_name = {table.names[handle]: status_name(code) for handle, code in refused.items()}
+        table = self._status.tags
+        # A subtree that is too large waits for the next regular browse, which spares the PLC.
         self._lost = {
             table.tags[handle].spec
             for handle, code in refused.items()
-            if code == StatusCodes.BadNodeIdUnknown or table.tags[handle].node_id is None
+            if code in MISSING or (table.tags[handle].node_id is None and code != TOO_MANY)
         }
-        news = (handle for handle in refused if status.refused.get(table.names[handle]) != by_name[table.names[handle]])
-        for handle in islice(news, _MAX_WARNINGS):
-            tag = table.tags[handle]
-            log.warning("node.refused", source=status.id, name=tag.name, node=tag.address, status=by_name[tag.name])
-        if more := sum(1 for _ in news):
-            log.warning("nodes.refused", source=status.id, more=more)
-        changed, status.refused = by_name != status.refused, by_name
-        working = {table.names[handle] for handle in table.handles() if handle not in refused}
-        if self._working is not None and working != self._working:
-            status.appeared, status.vanished = sorted(working - self._working), sorted(self._working - working)
-            for event, names in (("nodes.appeared", status.appeared), ("nodes.vanished", status.vanished)):
-                if names:
-                    log.info(event, source=status.id, count=len(names), names=names[:_MAX_NAMES_LOGGED])
-            changed = True
-        self._working = working
-        if changed:
-            status.changed()
+        refusals_differ = self._report_refused(refused)
+        working_differ = self._report_working({table.names[h] for h in table.handles() if h not in refused})
+        if refusals_differ or working_differ:
+            self._status.changed()
             self._wake.set()
+
+    def _report_refused(self, refused: dict[int, int]) -> bool:
+        status, tags = self._status, self._status.tags.tags
+        before, status.refused = status.refused, {tags[h].name: status_name(code) for h, code in refused.items()}
+        news = [
+            tags[handle] for handle in refused if before.get(tags[handle].name) != status.refused[tags[handle].name]
+        ]
+        for tag in news[:_MAX_WARNINGS]:
+            reason = {"reason": self._reasons[tag.name]} if tag.name in self._reasons else {}
+            fields = {"name": tag.name, "node": tag.address, "status": status.refused[tag.name], **reason}
+            log.warning("node.refused", source=status.id, **fields)
+        if len(news) > _MAX_WARNINGS:
+            log.warning("nodes.refused", source=status.id, more=len(news) - _MAX_WARNINGS)
+        return before != status.refused
+
+    def _report_working(self, working: set[str]) -> bool:
+        status, before, self._working = self._status, self._working, working
+        if before is None or before == working:
+            return False
+        status.appeared, status.vanished = sorted(working - before), sorted(before - working)
+        for event, names in (("nodes.appeared", status.appeared), ("nodes.vanished", status.vanished)):
+            if names:
+                log.info(event, source=status.id, count=len(names), names=names[:_MAX_NAMES_LOGGED])
+        return True

@@ -6,22 +6,13 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.model import Batch, Tag, now_us
 from opcua2mqtt.opcua import encode
 from opcua2mqtt.opcua.nodes import Nodes
+from opcua2mqtt.opcua.refusals import REFUSALS
 from opcua2mqtt.opcua.session import Session
 from opcua2mqtt.opcua.sink import Sink
 from opcua2mqtt.tags import TagTable
-
-# These are about the node, where other Bad statuses are about its value.
-_REFUSALS = {
-    StatusCodes.BadNodeIdUnknown,
-    StatusCodes.BadNodeIdInvalid,
-    StatusCodes.BadAttributeIdInvalid,
-    StatusCodes.BadNotReadable,
-    StatusCodes.BadUserAccessDenied,
-}
 
 
 class _Plan(NamedTuple):
@@ -80,7 +71,7 @@ class Poller:
         refused = {
             plan.handles[i]: status
             for i, status in batch.statuses.items()
-            if status in _REFUSALS or i >= len(plan.value_ids)
+            if status in REFUSALS or i >= len(plan.value_ids)
         }
         if plan is self._plan and (not self._reported or self._reported[0] is not plan or self._reported[1] != refused):
             self._reported = plan, refused

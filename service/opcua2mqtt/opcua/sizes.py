@@ -30,8 +30,9 @@ class CallSizes:
     def __init__(self, source_id: str = "") -> None:
         self.advertised: dict[str, int] = {}
         self.learned: dict[str, int] = {}
+        self.lessons = 0  # how often a size was made smaller after a call that cost the link
         self._proven: dict[str, int] = {}
-        self._source_id = source_id
+        self.source_id = source_id
 
     def size(self, service: str) -> int:
         # A poll is one Read unless the server objects, so that its values belong together.
@@ -43,10 +44,11 @@ class CallSizes:
 
     def refused(self, service: str, count: int) -> None:
         self.learned[service] = (count + 1) // 2
-        log.debug("server.call_shrunk", source=self._source_id, service=service, items=self.learned[service])
+        log.debug("server.call_shrunk", source=self.source_id, service=service, items=self.learned[service])
 
     def unanswered(self, service: str, count: int) -> None:
-        """The call timed out or the link ended under it. The size is to blame only if it has never worked."""
-        if count > max(_FLOOR, self._proven.get(service, 0)):
+        """The call timed out or the link ended under it. A size that has worked is blamed only the second time."""
+        if count > max(_FLOOR, self._proven.pop(service, 0)):
+            self.lessons += 1
             self.learned[service] = max(_FLOOR, min(count // 2, _CAUTIOUS))
-            log.info("server.call_shrunk", source=self._source_id, service=service, items=self.learned[service])
+            log.info("server.call_shrunk", source=self.source_id, service=service, items=self.learned[service])

@@ -1,0 +1,53 @@
+"""Asks the server for all that `browse` shows."""
+
+from typing import NamedTuple
+
+from opcua2mqtt.cli.progress import Progress
+from opcua2mqtt.config.problems import printable
+from opcua2mqtt.errors import BridgeError
+from opcua2mqtt.model import NodeId, format_path
+from opcua2mqtt.opcua.browsing import VARIABLE
+from opcua2mqtt.opcua.describe import Description, describe
+from opcua2mqtt.opcua.globs import Globs
+from opcua2mqtt.opcua.paths import Refusal, find_paths
+from opcua2mqtt.opcua.refusals import REFUSALS
+from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.tree import Tree, TreeTooLarge, walk
+
+
+class Query(NamedTuple):
+    parts: tuple[str, ...]
+    depth: int | None
+    filters: tuple[str, ...]
+    with_values: bool
+
+
+class Findings(NamedTuple):
+    tree: Tree
+    descriptions: dict[NodeId, Description]
+    uris: dict[int, str]  # by namespace index
+
+    @property
+    def incomplete(self) -> bool:
+        """Whether a branch failed for a reason that may pass."""
+        return any(branch.status not in REFUSALS for branch in self.tree.failed)
+
+
+async def explore(session: Session, query: Query) -> Findings:
+    start = (await find_paths(session, [query.parts]))[query.parts]
+    if isinstance(start, Refusal):
+        raise BridgeError(printable(start.reason))
+    globs = Globs([text if "*" in text or "?" in text else f"*{text}*" for text in query.filters], any_case=True)
+    try:
+        with Progress("variables found") as progress:
+            tree = await walk(session, start, globs, depth=query.depth, progress=progress)
+    except TreeTooLarge as error:
+        advice = "Look at a part with --path, --depth or --filter"
+        raise BridgeError(printable(f"{format_path(query.parts)} is too large: {error}. {advice}")) from None
+    if start.node_class == VARIABLE:  # whoever names a variable wants to see it
+        tree.top.wanted, tree.top.path = True, start.name
+        tree.variables.insert(0, tree.top)
+    nodes = [branch.node for branch in tree.variables] if query.with_values else []
+    with Progress("values read", len(nodes)) as progress:
+        descriptions = dict(zip(nodes, await describe(session, nodes, progress), strict=True))
+    return Findings(tree, descriptions, {index: uri for uri, index in (await session.namespaces()).items()})

@@ -1,0 +1,106 @@
+"""The check of each node: that it exists and can be read, its type, and what a subscription is granted for it."""
+
+from collections import Counter
+
+from opcua2mqtt.cli.check.findings import Finding, Result, passed
+from opcua2mqtt.cli.progress import Progress
+from opcua2mqtt.codes import StatusCodes, is_bad, status_name
+from opcua2mqtt.config import Source
+from opcua2mqtt.config.values import format_duration
+from opcua2mqtt.model import NOT_GOOD, Tag
+from opcua2mqtt.opcua.browsing import TOO_MANY
+from opcua2mqtt.opcua.deadband import find_bands
+from opcua2mqtt.opcua.describe import Description, describe
+from opcua2mqtt.opcua.item_calls import NO_ROOM, Grant
+from opcua2mqtt.opcua.items import wish_for
+from opcua2mqtt.opcua.monitored import Wish
+from opcua2mqtt.opcua.refusals import REFUSALS
+from opcua2mqtt.opcua.resolve import Resolver
+from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.subscriptions import Subscription
+from opcua2mqtt.opcua.trial import try_subscription
+
+_LOOK_IT_UP = "Look up its id or path with `opcua2mqtt browse CONFIG --filter NAME`"
+_ALLOW = "On the PLC, let this user read it"
+_FIXES = {
+    StatusCodes.BadNodeIdUnknown: f"{_LOOK_IT_UP}. A download can move a namespace index, which nsu= ids survive",
+    StatusCodes.BadNodeIdInvalid: _LOOK_IT_UP,
+    StatusCodes.BadNoMatch: _LOOK_IT_UP,
+    StatusCodes.BadTooManyMatches: "Give the one that you mean as a node_id",
+    StatusCodes.BadAttributeIdInvalid: "It is a folder or an object. Use {browse: PATH} for the variables below it",
+    StatusCodes.BadNotReadable: _ALLOW,
+    StatusCodes.BadUserAccessDenied: _ALLOW,
+    StatusCodes.BadSecurityModeInsufficient: "The PLC gives it only over security_mode: sign_and_encrypt",
+    TOO_MANY: "Choose a smaller subtree",
+    NO_ROOM: "Read fewer nodes, raise the PLC's limit, or use mode: poll. A running bridge may be holding the items",
+}
+_OTHER_FIX = "Look for this status in the PLC's diagnostics, and run the check again"
+
+
+async def check_nodes(session: Session, source: Source) -> list[Finding]:
+    config, resolver = source.config, Resolver(session)
+    tags = await resolver.resolve(config.nodes, in_topic="{name}" in source.publish.topic)
+    nodes = {tag.name: tag.node_id for tag in tags if tag.node_id}
+    with Progress(f"{source.id}: nodes read", len(nodes)) as progress:
+        about = dict(zip(nodes, await describe(session, list(nodes.values()), progress), strict=True))
+    findings = [Finding("subtree", "warning", f"cannot browse {branch}", _ALLOW) for branch in resolver.closed]
+    grants: dict[str, Grant] = {}
+    no_range = set()
+    if config.mode == "subscribe":
+        readable = [tag for tag in tags if tag.node_id and about[tag.name].status not in REFUSALS]
+        asked = [(nodes[tag.name], wish_for(tag.spec, config.subscribe)) for tag in readable]
+        with Progress(f"{source.id}: nodes subscribed", len(asked)) as progress:
+            subscription, granted = await try_subscription(session, config, asked, progress)
+        grants = dict(zip((tag.name for tag in readable), granted, strict=True))
+        findings.append(_judge_subscription(subscription, [wish for _, wish in asked], granted))
+        banded = [tag for tag in readable if tag.spec.deadband]
+        bands = await find_bands(session, banded)
+        no_range = {tag.name for tag, band in zip(banded, bands, strict=True) if band.amount is None}
+    for tag in tags:
+        if tag.node_id is None:
+            findings.append(_refused(tag, tag.status, resolver.reasons[tag.name]))
+        else:
+            findings.append(_judge(tag, about[tag.name], grants.get(tag.name), tag.name in no_range))
+    return findings
+
+
+def _judge_subscription(subscription: Subscription, wishes: list[Wish], grants: list[Grant]) -> Finding:
+    short = Counter(
+        sentence
+        for wish, grant in zip(wishes, grants, strict=True)
+        if not is_bad(grant.status)
+        for sentence in grant.short_of(wish)
+    )
+    revised = subscription.revised + [f"{text} for {count:,} of the nodes" for text, count in short.most_common(5)]
+    if revised:
+        fix = "Faster changes may be missed. Change the limit on the PLC, or ask for what it grants"
+        return Finding("subscription", "warning", "; ".join(revised), fix)
+    return passed("subscription", f"published every {format_duration(subscription.timing.publishing)}")
+
+
+def _refused(tag: Tag, status: int, reason: str | None = None) -> Finding:
+    detail = f"{tag.address}: {status_name(status)}" + (f" ({reason})" if reason else "")
+    facts: dict[str, object] = {"node": tag.address, "status": status_name(status)}
+    return Finding("node", "failed", detail, _FIXES.get(status, _OTHER_FIX), tag.name, facts)
+
+
+def _judge(tag: Tag, about: Description, grant: Grant | None, no_range: bool) -> Finding:
+    if about.status in REFUSALS:
+        return _refused(tag, about.status)
+    if grant and is_bad(grant.status):
+        return _refused(tag, grant.status, "it can be read, but not subscribed to")
+    parts = [f"{about.type} {about.shown}".strip()]
+    facts: dict[str, object] = {"node": tag.address, "status": status_name(about.status), "type": about.type}
+    fixes = []
+    if about.status & NOT_GOOD:
+        fixes.append("It is published as null until the PLC has a good value; look at the sensor or the driver")
+    elif about.unsupported:
+        fixes.append("What JSON cannot hold is published as null; if it is a structure, read its members one by one")
+    if grant:
+        facts |= {"sampling_interval_ms": grant.sampling_ms, "queue_size": max(grant.queue_size, 1)}
+        parts.append(f"sampled every {grant.sampling_ms:g}ms" if grant.sampling_ms else "sampled at each change")
+    if no_range:
+        parts.append("no EURange, so its deadband does not filter")
+        fixes.append("Give the deadband as an amount, such as 0.5")
+    result: Result = "warning" if fixes else "passed"
+    return Finding("node", result, ", ".join(parts), ". ".join(fixes) or None, tag.name, facts)

@@ -1,0 +1,99 @@
+"""The services that create, modify and delete monitored items, for any number of items."""
+
+import struct
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from opcua2mqtt.codes import StatusCodes
+from opcua2mqtt.errors import ServiceError
+from opcua2mqtt.opcua import encode
+from opcua2mqtt.opcua.monitored import Wish
+from opcua2mqtt.opcua.reader import Reader, decoding
+from opcua2mqtt.opcua.replies import result_count
+from opcua2mqtt.opcua.session import Session
+
+NO_ROOM = StatusCodes.BadTooManyMonitoredItems
+
+_CREATED, _MODIFIED = struct.Struct("<IIdI"), struct.Struct("<IdI")
+
+
+class Grant(NamedTuple):
+    """The server's answer for one item."""
+
+    status: int
+    id: int = 0  # of a new item
+    sampling_ms: float = 0
+    queue_size: int = 0
+
+    def short_of(self, wish: Wish) -> list[str]:
+        """A sentence for each way in which this is less than was asked."""
+        sentences = []
+        asked, granted, queue_size = wish.sampling_interval, self.sampling_ms / 1000, max(self.queue_size, 1)
+        if asked and granted > asked * 1.01:
+            sentences.append(f"sampling_interval is {granted:g}s in place of {asked:g}s")
+        if queue_size < wish.queue_size:
+            sentences.append(f"queue_size is {queue_size} in place of {wish.queue_size}")
+        return sentences
+
+
+async def create_items(session: Session, subscription_id: int, items: Sequence[bytes]) -> list[Grant]:
+    """Once the subscription is full, the rest get NO_ROOM without being sent."""
+    full = False
+
+    async def create(part: Sequence[bytes]) -> list[Grant]:
+        nonlocal full
+        if full:
+            return [Grant(NO_ROOM)] * len(part)
+        try:
+            reader = await session.channel.call(encode.monitored_items("CreateMonitoredItems", subscription_id, part))
+            grants = _read_grants(reader, len(part), _created)
+        except ServiceError as error:
+            if error.status != NO_ROOM:
+                raise
+            if len(part) > 1:  # a server that refuses the whole call may have room for some of it
+                return await create(part[: len(part) // 2]) + await create(part[len(part) // 2 :])
+            grants = [Grant(NO_ROOM)]
+        full = grants[-1].status == NO_ROOM
+        return grants
+
+    parts = await session.in_parts("MonitoredItems", items, create, lambda status: [Grant(status)])
+    return [grant for part in parts for grant in part]
+
+
+async def modify_items(session: Session, subscription_id: int, items: Sequence[bytes]) -> list[Grant]:
+    async def modify(part: Sequence[bytes]) -> list[Grant]:
+        try:
+            reader = await session.channel.call(encode.monitored_items("ModifyMonitoredItems", subscription_id, part))
+        except ServiceError as error:
+            if error.status not in (StatusCodes.BadServiceUnsupported, StatusCodes.BadNotImplemented):
+                raise
+            return [Grant(error.status)] * len(part)
+        return _read_grants(reader, len(part), _modified)
+
+    parts = await session.in_parts("MonitoredItems", items, modify, lambda status: [Grant(status)])
+    return [grant for part in parts for grant in part]
+
+
+async def delete_items(session: Session, subscription_id: int, item_ids: Sequence[int]) -> None:
+    async def delete(part: Sequence[int]) -> None:
+        await session.channel.call(encode.delete_monitored_items(subscription_id, part))
+
+    await session.in_parts("MonitoredItems", item_ids, delete)
+
+
+def _created(reader: Reader) -> Grant:
+    return Grant(*reader.unpack(_CREATED))
+
+
+def _modified(reader: Reader) -> Grant:
+    status, sampling_ms, queue_size = reader.unpack(_MODIFIED)
+    return Grant(status, 0, sampling_ms, queue_size)
+
+
+def _read_grants(reader: Reader, count: int, read: Callable[[Reader], Grant]) -> list[Grant]:
+    grants = []
+    with decoding():
+        for _ in range(result_count(reader, count)):
+            grants.append(read(reader))
+            reader.pos = reader.extension_header()[2]  # past the filter's result
+    return grants
