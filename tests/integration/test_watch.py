@@ -1,7 +1,8 @@
-import contextlib
 import os
 import pty
 import re
+import select
+import signal
 import subprocess
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from tests.support.bridge import source
 from tests.support.ports import free_port
 from tests.support.process import COMMAND, clean_environment, run_command
+from tests.support.waiting import TIMEOUT, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -39,18 +41,30 @@ def test_it_follows_a_bridge_without_disturbing_it(rig, bridge):
 
 def test_a_terminal_gets_a_table(bridge):
     ours, theirs = pty.openpty()
+    screen = bytearray()
+
+    def shows(pattern):
+        while select.select([ours], [], [], 0)[0]:
+            screen.extend(os.read(ours, 65536))
+        return re.search(pattern, screen)
+
     environment = clean_environment({"TERM": "xterm", "COLUMNS": 120, "LINES": 30})
-    with subprocess.Popen(
-        [*COMMAND, "watch", bridge.path, "--duration", "2s"], stdout=theirs, env=environment
-    ) as watch:
+    watch = subprocess.Popen([*COMMAND, "watch", bridge.path], stdout=theirs, env=environment)
+    try:
+        wait_until(lambda: shows(rb"grouped +Counter +\d+ s +Good +\d+"), "a row of the table")
+        watch.send_signal(signal.SIGINT)
+        wait_until(lambda: shows(rb"records: \d+ messages"), "the summary")
+        assert watch.wait(TIMEOUT) == 0
+    finally:
+        watch.kill()
+        os.close(ours)
         os.close(theirs)
-        screen = b""
-        with contextlib.suppress(OSError):  # how Linux ends a terminal's output
-            while data := os.read(ours, 65536):
-                screen += data
-    os.close(ours)
-    assert watch.returncode == 0
-    assert re.search(rb"grouped +Counter +\d+ s +Good +\d+", screen)
+
+
+def test_it_ends_after_its_duration(bridge):
+    result = run_command("watch", bridge.path, "--duration", "500ms")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.splitlines()[-1].startswith("records: ")
 
 
 def test_it_reports_what_is_amiss_and_outlasts_the_broker(rig):

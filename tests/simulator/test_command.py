@@ -3,7 +3,7 @@ import socket
 import psutil
 import pytest
 
-from opcua2mqtt.pki import load_key_pair
+from opcua2mqtt.pki import load_key_pair, make_key_pair, save_key_pair
 from opcua2mqtt.pki.certificates import fingerprint, host_names
 from tests.support.process import run_command
 
@@ -27,6 +27,16 @@ def test_its_certificate_is_made_once(rig, tmp_path):
     assert fingerprint(certificate) in simulator.wait_for_line("Fingerprint")
     assert simulator.wait_for_line("Logins").split() == ["Logins", "user", "reader"]
     assert "s3cret-word" not in simulator.tail()
+
+
+def test_with_a_given_certificate_it_writes_nothing(rig, tmp_path):
+    pair, cert, key = make_key_pair("plc", "urn:test:plc", ["plc"], server=True), tmp_path / "c.der", tmp_path / "k.pem"
+    save_key_pair(pair, cert, key)
+    simulator = rig.simulator("--policy", "Basic256Sha256", "--cert", cert, "--key", key, "--user-cert", cert)
+    assert fingerprint(pair.certificate) in simulator.wait_for_line("Fingerprint")
+    assert simulator.wait_for_line("Policies").split() == ["Policies", "basic256sha256"]
+    assert simulator.wait_for_line("Logins").split() == ["Logins", "user", "certificate"]
+    assert list(simulator.cwd.iterdir()) == []
 
 
 def test_a_taken_port_is_explained():
