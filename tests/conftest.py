@@ -13,6 +13,12 @@ def rig(tmp_path):
         yield rig
 
 
+@pytest.fixture(scope="class")
+def class_rig(tmp_path_factory):
+    with Rig(tmp_path_factory.mktemp("rig")) as rig:
+        yield rig
+
+
 @pytest.fixture(scope="module")
 def module_rig(tmp_path_factory):
     with Rig(tmp_path_factory.mktemp("rig")) as rig:
