@@ -14,6 +14,7 @@ class Keyframes:
         self._session, self._monitored, self._sink = session, monitored, sink
         self._interval = interval or math.inf
         self.due_at = time.monotonic() + self._interval
+        self.owed = False
 
     async def read_missing_values(self) -> None:
         """A resumed subscription sends only changes."""
@@ -31,7 +32,8 @@ class Keyframes:
         now = time.monotonic()
         if due := now >= self.due_at:
             self.due_at += self._interval * (1 + (now - self.due_at) // self._interval)
-        if values_current and (due or self._sink.wants_keyframe):
+        if values_current and (due or self.owed or self._sink.wants_keyframe):
+            self.owed = False
             table = self._monitored.tags
             if batch := table.keyframe(next(iter(self._monitored.subscriptions))):
                 await self._sink.put(batch, table, batch.received_us, {})

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.config import SubscribeConfig
-from opcua2mqtt.errors import ServiceError
+from opcua2mqtt.errors import LinkError, ServiceError
+from opcua2mqtt.model import MAX_RESPONSE_BYTES
 from opcua2mqtt.opcua import encode
 from opcua2mqtt.opcua.channel import PROBE
 from opcua2mqtt.opcua.decode import notification, publish_header
@@ -20,6 +21,7 @@ from opcua2mqtt.opcua.session import Session
 from opcua2mqtt.opcua.sink import Sink
 
 _MAX_REQUESTS = 16
+_MAX_INBOX_BYTES = 2 * MAX_RESPONSE_BYTES
 _NOTICE_WITHIN = 9.5  # seconds, or three publishing intervals if that is longer
 
 
@@ -54,6 +56,7 @@ class Publishing:
         self._keyframes = Keyframes(session, monitored, config.keyframe_interval, sink)
         self._pulses: dict[int, _Pulse] = {}
         self._inbox: asyncio.Queue[asyncio.Future[Reply]] = asyncio.Queue()  # holds no more than is outstanding
+        self._inbox_bytes = 0
         self._outstanding = 0
         self._most = _MAX_REQUESTS
         self._wanted = 3
@@ -81,9 +84,17 @@ class Publishing:
     def _send_requests(self) -> None:
         while self._outstanding < min(self._wanted + len(self._pulses) - 1, self._most):
             request = encode.publish(self._recorder.to_acknowledge)
-            self._channel.send(request).add_done_callback(self._inbox.put_nowait)
+            self._channel.send(request).add_done_callback(self._arrived)
             self._recorder.to_acknowledge = []
             self._outstanding += 1
+
+    def _arrived(self, future: "asyncio.Future[Reply]") -> None:
+        if not future.cancelled() and future.exception() is None:
+            self._inbox_bytes += len(future.result().data)
+            if self._inbox_bytes > _MAX_INBOX_BYTES:
+                limit = f"the limit of {_MAX_INBOX_BYTES >> 20} MiB"
+                self._channel.transport.fail(LinkError(f"the server's responses pile up past {limit}"))
+        self._inbox.put_nowait(future)
 
     async def _next_response(self) -> "asyncio.Future[Reply] | None":
         if self._inbox.empty():
@@ -112,6 +123,7 @@ class Publishing:
         self._outstanding -= 1
         try:
             reply = future.result()
+            self._inbox_bytes -= len(reply.data)
             reader, _ = open_reply(reply, "Publish")
         except ServiceError as error:
             raise_if_fatal(self._session, error)
@@ -127,6 +139,10 @@ class Publishing:
             self._wanted = min(self._wanted + 1, _MAX_REQUESTS)
         message = await self._session.decode(reader, notification)
         await self._recorder.take(subscription_id, message, reply.received_us, more)
+        if await self._session.catalog.retry():
+            # Structures that went out as null can be decoded now, and the server will not send them again.
+            self._monitored.tags.forget()
+            self._recorder.values_missing = self._keyframes.owed = True
         if self._recorder.values_missing and not more and self._inbox.empty():
             await self._keyframes.read_missing_values()
             self._recorder.values_missing = False

@@ -96,7 +96,7 @@ class DefinitionLookup:
             for node, result in zip(nodes, await self._browse(nodes, _HAS_ENCODING), strict=True):
                 owners.update((encoding, node) for encoding, _ in result)
         self.owners.update((encoding, owners[encoding]) for encoding in missing & owners.keys())
-        missing -= owners.keys()
+        missing.difference_update(owners)
 
     async def _outcomes(self, encodings: Sequence[NodeId]) -> Outcomes:
         refused = await self._load({self.owners[each] for each in encodings if each in self.owners})
