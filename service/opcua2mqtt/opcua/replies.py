@@ -1,7 +1,8 @@
 """What every response has in common: its header, and the errors that can come in its place."""
 
+import dataclasses
 import struct
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from asyncua import ua
 from asyncua.common.utils import Buffer
@@ -11,7 +12,7 @@ from cryptography.exceptions import InvalidSignature
 from opcua2mqtt.codes import StatusCodes, is_bad, status_name
 from opcua2mqtt.errors import DecodeError, ServiceError
 from opcua2mqtt.model import NodeId, ticks_to_us
-from opcua2mqtt.opcua.reader import Reader, decoding
+from opcua2mqtt.opcua.reader import MAX_ELEMENTS, Reader, TooManyElements, decoding
 
 T = TypeVar("T")
 
@@ -19,6 +20,7 @@ T = TypeVar("T")
 ASYNCUA_FAULTS = (ua.UaError, InvalidSignature, ValueError, struct.error, LookupError, TypeError, AttributeError)
 
 _SERVICE_FAULT = NodeId(0, 397)
+_FIELD_COST = 32  # in elements. asyncua is slower than our reader, and what it reads is never large.
 
 
 class Reply(NamedTuple):
@@ -52,15 +54,49 @@ def error_from(body: bytes, what: str) -> ServiceError:
     return ServiceError(status, f"{what}: {status_name(status)}" + (f" ({reason[:200]!r})" if reason else ""))
 
 
+class _StrictBuffer(Buffer):
+    """asyncua's own steps backwards on a negative length, so that 8 bytes can be an array of 2 billion strings."""
+
+    def __init__(self, reader: Reader) -> None:
+        super().__init__(bytes(reader.data), reader.pos)
+        self._reader = reader
+
+    def read(self, size: int) -> bytes:
+        self._reader.spend(_FIELD_COST)
+        return super().read(max(size, 0))
+
+
 def parse(reader: Reader, kind: type[T]) -> T:
-    """Reads one of asyncua's types. Not for those with a DataValue, whose fields it has in the wrong order."""
-    buffer = Buffer(bytes(reader.data), reader.pos)
+    """Reads one of asyncua's types. Not for those with a Variant or ExtensionObject, which escape our limits."""
+    buffer = _StrictBuffer(reader)
     try:
         value: T = struct_from_binary(kind, buffer)
+    except TooManyElements:
+        limit = MAX_ELEMENTS // _FIELD_COST
+        raise DecodeError(f"the server's {kind.__name__} is past the limit of {limit} fields in a response") from None
     except (*ASYNCUA_FAULTS, RecursionError, OverflowError):
         raise DecodeError(f"the server's {kind.__name__} cannot be decoded") from None
     reader.pos = buffer.cur_pos
+    _mend_text(value)
     return value
+
+
+def _mend_text(value: Any) -> None:
+    """asyncua keeps invalid UTF-8 as surrogates, which can be neither logged nor published."""
+    if isinstance(value, list):
+        for i, each in enumerate(value):
+            if isinstance(each, str):
+                value[i] = _valid(each)
+            _mend_text(each)
+    elif dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            if isinstance(each := getattr(value, field.name), str):
+                object.__setattr__(value, field.name, _valid(each))  # some are frozen
+            _mend_text(each)
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def result_count(reader: Reader, expected: int) -> int:

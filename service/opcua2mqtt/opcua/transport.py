@@ -106,8 +106,8 @@ class Transport(asyncio.Protocol):
         data, start = self._unread + data, 0
         try:
             while len(data) - start >= 8:
-                kind, size = struct.unpack_from("<3sxI", data, start)
-                if kind not in _KINDS:
+                kind, part, size = struct.unpack_from("<3scI", data, start)
+                if kind not in _KINDS or part not in b"FCA":
                     raise DecodeError("the peer does not speak OPC UA; check the port")
                 if not 8 < size <= MAX_CHUNK_BYTES:
                     raise DecodeError(f"the server sent a frame of {size} bytes; the limit is {MAX_CHUNK_BYTES}")
