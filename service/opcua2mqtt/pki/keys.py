@@ -162,11 +162,11 @@ def client_refused_advice(cert: CertConfig, pair: KeyPair) -> str:
     if problem := certificates.validity_problem(pair.certificate, datetime.now(UTC)):
         return (
             f"Our certificate {shown(cert.cert)} {problem}. Unless this machine's clock is wrong, replace it "
-            "(`opcua2mqtt cert create`), install the new one on the PLC and start the bridge again."
+            "(`opcua2mqtt cert create`), install the new one on the PLC and try again."
         )
     issued = pair.certificate.issuer != pair.certificate.subject
     return (
         f"Install {shown(cert.cert)} (SHA-1 thumbprint {certificates.thumbprint(pair.certificate)}) among the PLC's "
         f"trusted client certificates{', with its authorities and their revocation lists' if issued else ''}, "
-        "then start the bridge again. If it is there already, check the PLC's clock."
+        "then try again. If it is there already, check the PLC's clock."
     )

@@ -35,11 +35,10 @@ def judge_server(cert: CertConfig, der_chain: bytes, *, host: str, application_u
     pins = _install_pins(cert, store)
     authorities = [each for path in cert.trust_ca_certs for each in read_certificates(path)]
     trusted = [*pins, *store.trusted_certificates()]
-    title = f"the server's certificate ({subject(certificate)})"
 
     # A revocation outranks every kind of trust, and comes with no advice on how to get round it.
     if revocation := _revocation(lineage(certificate, [*authorities, *chain[1:]]), store):
-        raise AuthFailed(f"{title} is refused. {revocation}")
+        raise _refusal(certificate, revocation)
 
     problems = list(_defects(certificate, cert.server_name or host, application_uri, now))
     if certificate not in trusted and not cert.accept_unknown_server_cert:
@@ -47,7 +46,7 @@ def judge_server(cert: CertConfig, der_chain: bytes, *, host: str, application_u
         if reason or not authorities:
             problems.append(_turn_away(certificate, cert, store, reason, trusted))
     if problems:
-        raise AuthFailed(f"{title} is refused. {' '.join(problems)}")
+        raise _refusal(certificate, " ".join(problems))
     if certificate not in trusted and cert.accept_unknown_server_cert:
         log.warning(
             "cert.accepted_unknown",
@@ -56,6 +55,10 @@ def judge_server(cert: CertConfig, der_chain: bytes, *, host: str, application_u
             reason="accept_unknown_server_cert lets anyone pose as this server; use it for development only",
         )
     return certificate
+
+
+def _refusal(certificate: x509.Certificate, why: str) -> AuthFailed:
+    return AuthFailed(f"the server's certificate ({subject(certificate)}) is refused: {why[0].lower()}{why[1:]}")
 
 
 def _install_pins(cert: CertConfig, store: TrustStore) -> list[x509.Certificate]:
@@ -136,7 +139,7 @@ def _turn_away(
         )
     else:
         sentences.append(
-            "If the PLC shows the same, run this and start the bridge again: "
+            "If the PLC shows the same, run this and try again: "
             f"opcua2mqtt cert trust {fingerprint(certificate)} --pki-dir {quoted(cert.pki_dir)}"
         )
     return " ".join(sentences)
