@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from asyncua import ua
 from asyncua.common.utils import Buffer
+from asyncua.crypto import uacrypto
 from asyncua.ua.ua_binary import struct_from_binary
 from cryptography.exceptions import InvalidSignature
 
@@ -17,7 +18,10 @@ from opcua2mqtt.opcua.reader import MAX_ELEMENTS, Reader, TooManyElements, decod
 T = TypeVar("T")
 
 # What asyncua raises on bytes that make no sense.
-ASYNCUA_FAULTS = (ua.UaError, InvalidSignature, ValueError, struct.error, LookupError, TypeError, AttributeError)
+ASYNCUA_FAULTS = (
+    *(ua.UaError, ValueError, struct.error, LookupError, TypeError, AttributeError),
+    *(InvalidSignature, uacrypto.InvalidSignature),  # unrelated classes: for RSA, and for the symmetric keys
+)
 
 _SERVICE_FAULT = NodeId(0, 397)
 _FIELD_COST = 32  # in elements. asyncua is slower than our reader, and what it reads is never large.
