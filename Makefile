@@ -3,10 +3,11 @@ WORKERS ?= 4
 COMPOSE ?= docker compose
 BIN := .venv/bin
 NODE_SERVER := tests/interop/server
+NODE_PEER := benchmarks/peers
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \
 	--custom-compile-command "make lock" pyproject.toml
 
-.PHONY: help demo setup test lint format lock wheel-test compose-test clean mosquitto
+.PHONY: help demo setup test lint format lock bench wheel-test compose-test fuzz clean mosquitto
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -33,14 +34,21 @@ lock: | .venv/.dev ## Bring the lock files in line with pyproject.toml (ARGS=--u
 	$(LOCK) $(ARGS) -o requirements.lock
 	$(LOCK) $(ARGS) --extra dev --constraint requirements.lock -o requirements-dev.lock
 
+bench: .venv/.dev mosquitto $(NODE_SERVER)/node_modules/.installed $(NODE_PEER)/node_modules/.installed ## Compare the bridge's speed with two peers' (ARGS=--help)
+	@$(BIN)/python -m benchmarks $(ARGS)
+
 wheel-test: .venv/.dev mosquitto ## Build the wheel, install it outside the checkout and run its demo
 	scripts/test-wheel
 
 compose-test: .venv/.dev ## Test the image in real containers (COMPOSE=docker-compose for Compose 1.29)
 	COMPOSE="$(COMPOSE)" $(BIN)/pytest compose-test $(ARGS)
 
+fuzz: ## Fuzz the decoders with atheris (ARGS="--seconds 300 dictionary")
+	PYTHON="$(PYTHON)" fuzz/install
+	build/fuzz/venv/bin/python -m fuzz $(ARGS)
+
 clean: ## Remove all that these targets made in the checkout
-	rm -rf .venv build dist service/*.egg-info $(NODE_SERVER)/node_modules
+	rm -rf .venv build dist service/*.egg-info $(NODE_SERVER)/node_modules $(NODE_PEER)/node_modules
 	rm -rf .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 	find . -name __pycache__ -prune -exec rm -rf {} +
 
@@ -60,6 +68,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --disable-pip-version-check --require-hashes -r requirements-dev.lock
 	@touch $@
 
-$(NODE_SERVER)/node_modules/.installed: $(NODE_SERVER)/package-lock.json
-	cd $(NODE_SERVER) && npm ci
+%/node_modules/.installed: %/package-lock.json
+	cd $* && npm ci
 	@touch $@

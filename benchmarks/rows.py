@@ -1,0 +1,78 @@
+"""The benchmark's rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from benchmarks import measures
+from benchmarks.subjects import ASYNCUA, BRIDGE, NODE
+from benchmarks.work import Work
+
+_REAL = Work("node-opcua", tags=10_000)
+_PREPARED = Work("prepared", tags=10_000)
+# The same values a second and a response, but spread out, so that reading falls within even a short drain.
+_SPREAD = Work("prepared", tags=1000, interval=0.1)
+_BOTH = (ASYNCUA, NODE)
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    work: Work
+    measure: Callable = measures.cost
+    rivals: tuple[str, ...] = ()  # peers that are repeated as often as the bridge
+    once: tuple[str, ...] = ()  # peers that no target needs, and that run once to keep the whole short
+    round_trip: float = 0  # seconds, to the broker
+
+    def schedule(self, repeats, only_bridge):
+        """The bridges take turns, so that a slow spell of the machine falls on all of them."""
+        return [BRIDGE] * repeats if only_bridge else [BRIDGE, *self.rivals] * repeats + list(self.once)
+
+
+def _start_up(name, tags):
+    return Row(name, f"Start with {tags:,} tags", replace(_PREPARED, tags=tags), measures.start_up)
+
+
+# The peers have no outbox to drain, and asyncua's cannot keep up with 100,000 tags.
+ROWS = {
+    row.name: row
+    for row in (
+        Row("subscribe", "10,000 tags each second", _REAL, rivals=_BOTH),
+        Row("secure", "The same, signed and encrypted", replace(_REAL, secure=True), once=_BOTH),
+        Row(
+            "saturate",
+            "Saturation, 10,000 values a response",
+            replace(_PREPARED, response_size=10_000, saturate=True),
+            measures.saturation,
+            rivals=_BOTH,
+        ),
+        Row("poll", "Poll of 10,000 tags each second", replace(_REAL, poll=True), rivals=(ASYNCUA,), once=(NODE,)),
+        Row("prepared", "10,000 tags each second, prepared", _PREPARED, once=_BOTH),
+        Row("wide", "100,000 tags each second", replace(_PREPARED, tags=100_000), once=(NODE,)),
+        Row(
+            "deep", "10 values of each node", replace(_PREPARED, tags=1000, depth=10, response_size=10_000), once=_BOTH
+        ),
+        Row(
+            "sources",
+            "100 sources of 20 tags",
+            replace(_PREPARED, tags=20, sources=100),
+            rivals=(ASYNCUA,),
+            once=(NODE,),
+        ),
+        Row(
+            "record",
+            "Record format, 2,000 tags",
+            replace(_PREPARED, tags=2000, record=True),
+            rivals=(ASYNCUA,),
+            once=(NODE,),
+        ),
+        Row("delay", "Delay at light load", replace(_PREPARED, tags=10, interval=0.01), measures.delay, once=_BOTH),
+        Row("drain", "Draining a backlog", _SPREAD, measures.drain),
+        Row("drain-far", "Draining over a 50 ms round trip", _SPREAD, measures.drain, round_trip=0.05),
+        Row("idle", "Idle, 10 tags", replace(_REAL, tags=10), measures.idle, once=_BOTH),
+        Row("light", "10 tags each second", replace(_REAL, tags=10)),
+        _start_up("start-1k", 1000),
+        _start_up("start-10k", 10_000),
+        _start_up("start-100k", 100_000),
+    )
+}

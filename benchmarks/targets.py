@@ -1,0 +1,63 @@
+"""What the bridge is meant to reach."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from benchmarks.subjects import ASYNCUA, NODE
+
+
+class Target(NamedTuple):
+    row: str
+    what: str
+    value: Callable  # from Results
+    limit: float
+    unit: str = ""
+    at_least: bool = False
+
+    def met(self, value):
+        return value >= self.limit if self.at_least else value <= self.limit
+
+
+def _own(row, figure, what, limit, unit, at_least=False):
+    return Target(row, what, lambda results: results.median(row, figure), limit, unit, at_least)
+
+
+def _cheaper(row, peer, times):
+    def ratio(results):
+        return results.median(row, "us_per_value", peer) / results.median(row, "us_per_value")
+
+    return Target(row, f"CPU of the {peer} peer, over ours", ratio, times, "x", at_least=True)
+
+
+def _over(row, base, figure, what, limit):
+    return Target(row, what, lambda results: results.median(row, figure) / results.median(base, figure), limit, "x")
+
+
+def _faster(results):
+    return results.median("saturate", "values_per_s") / results.median("saturate", "values_per_s", ASYNCUA)
+
+
+TARGETS = (
+    _cheaper("subscribe", ASYNCUA, 8),
+    _cheaper("subscribe", NODE, 2),
+    _own("subscribe", "resident_mib", "Resident memory", 110, " MiB"),
+    _over("secure", "subscribe", "us_per_value", "CPU, over the plain cost", 1.25),
+    Target("saturate", "Values a second, over the asyncua peer's", _faster, 10, "x", at_least=True),
+    _own("saturate", "values_per_s", "Values a second on one core", 1_000_000, "", at_least=True),
+    _own("saturate", "healthz_max_ms", "Slowest `/healthz` (Kubernetes allows 1 s)", 1000, " ms"),
+    _cheaper("poll", ASYNCUA, 8),
+    _over("wide", "prepared", "us_per_value", "CPU for each value, over that of 10,000 tags", 1.5),
+    _over("deep", "prepared", "us_per_value", "CPU for each value, over that with one value", 1.5),
+    _cheaper("sources", ASYNCUA, 1),
+    _cheaper("record", ASYNCUA, 1),
+    _own("delay", "delay_p99_ms", "p99, from server to subscriber", 10, " ms"),
+    _own("drain", "values_per_s", "Values a second", 50_000, "", at_least=True),
+    _own("drain-far", "values_per_s", "Values a second", 50_000, "", at_least=True),
+    _own("idle", "core_percent", "Share of a core", 0.5, "%"),
+    _own("idle", "first_message_s", "From start to first message", 2, " s"),
+    _own("light", "core_percent", "Share of a core", 0.5, "%"),
+    _over("start-10k", "start-1k", "all_tags_s", "Time, over that of 1,000 tags", 10),
+    _over("start-10k", "start-1k", "resident_mib", "Memory, over that of 1,000 tags", 10),
+    _over("start-100k", "start-10k", "all_tags_s", "Time, over that of 10,000 tags", 10),
+    _over("start-100k", "start-10k", "resident_mib", "Memory, over that of 10,000 tags", 10),
+)

@@ -1,0 +1,31 @@
+"""What a server offers and a bridge is asked to do."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Work:
+    server: str  # "node-opcua" or "prepared"
+    tags: int  # of each source
+    sources: int = 1
+    interval: float = 1.0  # seconds from one cycle to the next
+    depth: int = 1  # values of each tag in a cycle
+    response_size: int = 1000  # values; node-opcua sends no more than this
+    saturate: bool = False  # every Publish request is answered at once, whatever the interval
+    poll: bool = False
+    record: bool = False
+    secure: bool = False
+
+    @property
+    def cycle(self):
+        """The values that all sources give in one interval."""
+        return self.tags * self.sources * self.depth
+
+    @property
+    def queue_size(self):
+        """The bridge's default, or enough for two cycles."""
+        return max(10, 2 * self.depth)
+
+    def names(self):
+        """Each is also the tag's string identifier, in namespace 2."""
+        return [f"Line4.Tag{index:06}" for index in range(self.tags)]
