@@ -19,10 +19,22 @@ from opcua2mqtt.status import SourceStatus
 log = structlog.get_logger()
 
 _FIRST_RETRY, _LONGEST_RETRY = 1.0, 20.0
-# A PLC that has just started may still be adding variables. Later they come only with a download.
-_FIRST_BROWSE_AGAIN, _LONGEST_BROWSE_AGAIN = 15.0, 600.0
+# A PLC that has just started, or whose subtree has just changed, may still be adding variables.
+_FIRST_BROWSE_AGAIN, _LONGEST_BROWSE_AGAIN = 5.0, 600.0
 _MAX_WARNINGS = 1000
 _MAX_NAMES_LOGGED = 20
+
+
+class _BrowseSchedule:
+    """When to browse the subtrees again: ever more rarely while they stay the same."""
+
+    def __init__(self) -> None:
+        self.at = 0.0
+        self._pause = 0.0
+
+    def browsed(self, seconds: float, *, changed: bool) -> None:
+        self._pause = _FIRST_BROWSE_AGAIN if changed or not self._pause else min(self._pause * 3, _LONGEST_BROWSE_AGAIN)
+        self.at = time.monotonic() + max(self._pause, 10 * seconds)  # a large tree must not keep the PLC busy
 
 
 class Nodes:
@@ -44,22 +56,22 @@ class Nodes:
 
     async def follow(self, session: Session, apply: Callable[[list[Tag]], Awaitable[None]]) -> None:
         """Gives `apply` the tags now, and again after an edit or when there is reason to look once more."""
-        resolver, retry, browse_again = Resolver(session), _FIRST_RETRY, _FIRST_BROWSE_AGAIN
-        browse_at = time.monotonic() + browse_again
+        resolver, retry, schedule = Resolver(session), _FIRST_RETRY, _BrowseSchedule()
         while True:
             source, again, self._edited = self.source, set(self._lost), False
             subtrees = [spec for spec in source.config.nodes if isinstance(spec.target, Subtree)]
-            if time.monotonic() >= browse_at:
+            started = time.monotonic()
+            if due := started >= schedule.at:
                 again.update(subtrees)
-                browse_again = min(browse_again * 4, _LONGEST_BROWSE_AGAIN)
-                browse_at = time.monotonic() + browse_again
             tags = await resolver.resolve(source.config.nodes, in_topic="{name}" in source.publish.topic, again=again)
+            if due or resolver.changed:
+                schedule.browsed(time.monotonic() - started, changed=resolver.changed)
             self._note_findings(resolver)
             session.catalog.variables = [tag.node_id for tag in tags if tag.node_id]
             await apply(tags)
             del tags
             refusing = bool(self._status.refused)
-            await self._wait(retry, browse_at if subtrees else None)
+            await self._wait(retry, schedule.at if subtrees else None)
             retry = min(retry * 2, _LONGEST_RETRY) if refusing else _FIRST_RETRY
 
     def _note_findings(self, resolver: Resolver) -> None:

@@ -16,6 +16,7 @@ from opcua2mqtt.tags import TagTable
 
 
 class _Plan(NamedTuple):
+    tags: list[Tag]
     value_ids: list[bytes]  # encoded once
     handles: list[int]  # of those, and then of the tags that were not found
     not_found: list[int]  # their statuses
@@ -53,8 +54,11 @@ class Poller:
                 missed = tick > previous + 1
 
     async def _make_plan(self, tags: list[Tag]) -> None:
+        if self._plan and self._plan.tags == tags:
+            return  # a retry that found nothing new must not delay a poll
         pairs = list(zip(self._tags.adopt(tags), tags, strict=True))
         self._plan = _Plan(
+            tags,
             [encode.read_value_id(tag.node_id) for tag in tags if tag.node_id],
             [handle for handle, tag in pairs if tag.node_id] + [handle for handle, tag in pairs if not tag.node_id],
             [tag.status for tag in tags if not tag.node_id],

@@ -31,6 +31,7 @@ class Resolver:
     def __init__(self, session: Session) -> None:
         self.reasons: dict[str, str] = {}  # by name, why a tag of the last result was not found
         self.closed: list[str] = []  # branches that the server does not let us browse, each with its status
+        self.changed = False  # whether the last call found that a subtree had gained or lost variables
         self._session = session
         self._paths: dict[Parts, Reference | Refusal] = {}
         self._subtrees: dict[Subtree, _Found] = {}
@@ -67,6 +68,8 @@ class Resolver:
             if isinstance(target, Subtree) and target not in self._subtrees:
                 fresh = target in earlier and target.parts in known
                 self._subtrees[target] = earlier[target] if fresh else await self._walk(target, earlier.get(target))
+        both = earlier.keys() & self._subtrees.keys()
+        self.changed = any(earlier[target].variables != self._subtrees[target].variables for target in both)
         self.closed = [branch for found in self._subtrees.values() for branch in found.closed]
 
     async def _walk(self, subtree: Subtree, earlier: _Found | None) -> _Found:

@@ -1,5 +1,6 @@
 """The checks of one source, in the order in which a connection meets them."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,6 +15,7 @@ from opcua2mqtt.model import NodeId
 from opcua2mqtt.opcua.connect import Link, choose_endpoint
 from opcua2mqtt.opcua.one_off import discover, in_session
 from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.sizes import CallSizes
 from opcua2mqtt.pki.certificates import subject
 
 # Each stage, with the fix for a failure that brings none of its own.
@@ -28,8 +30,12 @@ _STAGES = {
 }
 _CLOCK_WARNING, _CLOCK_FAILURE = 5.0, 300.0  # seconds
 _CALLS = {"Read": "Read", "Browse": "Browse", "MonitoredItems": "CreateMonitoredItems"}
-# ServerCapabilities of OPC UA 1.05. Older servers lack them.
-_MAX_ITEMS, _MAX_SUBSCRIPTIONS, _MAX_ITEMS_EACH = 24097, 24098, 24104
+# New in OPC UA 1.05, so older servers lack them.
+_ITEM_LIMITS = (
+    ua.ObjectIds.Server_ServerCapabilities_MaxMonitoredItems,
+    ua.ObjectIds.Server_ServerCapabilities_MaxSubscriptionsPerSession,
+    ua.ObjectIds.Server_ServerCapabilities_MaxMonitoredItemsPerSubscription,
+)
 
 
 async def check_source(source: Source) -> list[Finding]:
@@ -74,17 +80,15 @@ class _Checker:
     async def _in_session(self, session: Session) -> None:
         auth = self._config.auth
         self._note(passed("login", f"as {auth.username}" if auth.username else auth.kind))
-        self._note(await _check_clock(session))
-        limits = [NodeId(0, number) for number in (_MAX_ITEMS, _MAX_SUBSCRIPTIONS, _MAX_ITEMS_EACH)]
-        capacity = _capacity(*(await session.read(limits, structures={})).values)
-        self._note(_check_limits(session, capacity, 0))
+        self._note(await check_clock(session))
+        limits = (await session.read([NodeId(0, number) for number in _ITEM_LIMITS], structures={})).values
+        self._note(check_limits(session.sizes, limits, 0))  # in case the link ends before the nodes are counted
         self.nodes = await check_nodes(session, self._source)
-        if self._config.mode == "subscribe":
-            usable = sum(each.check == "node" and each.result != "failed" for each in self.nodes)
-            self._note(_check_limits(session, capacity, usable))
+        usable = sum(each.check == "node" and each.result != "failed" for each in self.nodes)
+        self._note(check_limits(session.sizes, limits, usable if self._config.mode == "subscribe" else 0))
 
 
-async def _check_clock(session: Session) -> Finding:
+async def check_clock(session: Session) -> Finding:
     asked = datetime.now(UTC)
     text = (await session.read([NodeId(0, ua.ObjectIds.Server_ServerStatus_CurrentTime)], structures={})).values[0]
     ours = asked + (datetime.now(UTC) - asked) / 2
@@ -106,17 +110,12 @@ def _span(seconds: float) -> str:
     return f"{seconds / size:,.1f} {unit}"
 
 
-def _capacity(*limits: Any) -> int | None:
-    """How many monitored items the server says that one session can have."""
-    total, subscriptions, each = (limit if isinstance(limit, int) and limit > 0 else 0 for limit in limits)
-    return min(filter(None, (total, subscriptions * each)), default=None)
-
-
-def _check_limits(session: Session, capacity: int | None, items: int) -> Finding:
+def check_limits(sizes: CallSizes, item_limits: Sequence[Any], items: int) -> Finding:
+    total, subscriptions, each = (limit if isinstance(limit, int) and limit > 0 else 0 for limit in item_limits)
+    capacity = min(filter(None, (total, subscriptions * each)), default=None)
     if capacity and items > capacity:
         fix = "Read fewer nodes, raise the limit on the PLC, or use mode: poll"
         return Finding("limits", "failed", f"{items:,} nodes, and the server monitors at most {capacity:,}", fix)
-    sizes = session.sizes
     parts = [
         f"{sizes.size(service):,} nodes a {name}"
         for service, name in _CALLS.items()

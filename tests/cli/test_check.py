@@ -1,0 +1,42 @@
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from opcua2mqtt.cli.check import report, server
+from opcua2mqtt.cli.check.findings import Finding
+from opcua2mqtt.opcua.sizes import CallSizes
+
+
+@pytest.mark.parametrize(
+    ("seconds", "result", "words"),
+    [(0, "passed", "within"), (60, "warning", "ahead of"), (-5 * 3600, "failed", "5.0 hours behind")],
+)
+@pytest.mark.parametrize("readable", [True, False])
+async def test_the_clock(seconds, result, words, readable):
+    async def read(*_, **__):
+        text = f"{datetime.now(UTC) + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S.%fZ}"
+        return SimpleNamespace(values=[text if readable else None])
+
+    channel = SimpleNamespace(clock_offset_us=0 if readable else -seconds * 1e6)
+    finding = await server.check_clock(SimpleNamespace(read=read, channel=channel))
+    assert finding.result == result
+    assert words in finding.detail
+
+
+@pytest.mark.parametrize(
+    ("limits", "result"),
+    [((None, None, None), "passed"), ((0, 5, 0), "passed"), ((999, 0, 0), "failed"), ((5000, 3, 300), "failed")],
+)
+def test_more_nodes_than_the_server_says_it_monitors(limits, result):
+    assert server.check_limits(CallSizes(), limits, 1000).result == result
+
+
+def test_the_text_is_bounded_and_inert_and_no_failure_hides_behind_good_nodes():
+    nodes = [Finding("node", "passed", "Double 1.5", name=str(number)) for number in range(1000)]
+    nodes.append(Finding("node", "failed", "\x1b[2J\n  passed", "Mend it", "last"))
+    lines = report.as_text({"plc": nodes}).splitlines()
+    assert len(lines) < 30
+    assert all(line.isprintable() for line in lines)
+    assert any("FAILED" in line and "last" in line for line in lines)
+    assert lines[-1] == "1,000 passed, 0 warnings, 1 failed."
