@@ -24,6 +24,7 @@ log = structlog.get_logger()
 
 MAX_ENCODINGS = 10_000
 FIRST_WAIT, LONGEST_WAIT = 1.0, 300.0  # seconds from one look-up of an encoding to the next
+_MAX_ID = 4096
 _AT_A_TIME = 500
 _MAX_WARNINGS = 100
 
@@ -79,7 +80,8 @@ class Catalog:
 
     async def _look_up(self, encodings: list[NodeId]) -> None:
         for encoding in encodings:
-            if encoding not in self._encodings and self._has_room():
+            # An id is kept for the session, so its size must not be the server's to choose.
+            if encoding not in self._encodings and len(encoding.identifier_text) <= _MAX_ID and self._has_room():
                 self._encodings[encoding] = _Encoding()
         due = [each for each in encodings if each in self._encodings and self._encodings[each].due()]
         if any(self._encodings[each].looked_at is not None for each in due):

@@ -25,6 +25,7 @@ from opcua2mqtt.opcua.structures.shapes import (
 
 # The values of StructureType.
 PLAIN, WITH_OPTIONAL, UNION, WITH_SUBTYPES, UNION_WITH_SUBTYPES = range(5)
+MAX_DEFINITION_BYTES = 16 * 1024 * 1024  # in one look-up
 _MAX_OPTIONAL = 32  # the bits of the mask
 
 
@@ -33,6 +34,7 @@ class Member(NamedTuple):
     data_type: NodeId
     value_rank: int = -1
     flag: bool = False  # IsOptional, which in the kinds with subtypes means that this field allows them
+    dimensions: tuple[int, ...] = ()
 
 
 class StructureDefinition(NamedTuple):
@@ -59,6 +61,7 @@ class Definitions:
         self.types: dict[NodeId, DataType] = {}
         self.readers: Structures = {NodeId(0, 122): self._read_structure, NodeId(0, 123): _read_enum}
         self._fields_left = MAX_FIELDS_IN_ALL
+        self._bytes_left = MAX_DEFINITION_BYTES
         self._needs: dict[NodeId, set[NodeId]] = {}
 
     def _read_structure(self, reader: Reader) -> StructureDefinition | Unusable:
@@ -67,9 +70,12 @@ class Definitions:
             check_field_count(count)
             if count > self._fields_left:
                 raise Unusable(f"the types in use have more than the limit of {MAX_FIELDS_IN_ALL} fields")
+            if (size := len(reader.data) - reader.pos) > self._bytes_left:
+                raise Unusable(f"the definitions in use are larger than the limit of {MAX_DEFINITION_BYTES >> 20} MiB")
             if not PLAIN <= kind <= UNION_WITH_SUBTYPES:
                 raise Unusable(f"it is of the unknown StructureType {kind}")
             self._fields_left -= count
+            self._bytes_left -= size
             return StructureDefinition([_read_member(reader) for _ in range(count)], kind, encoding, base)
         except Unusable as reason:
             reader.pos = len(reader.data)
@@ -95,9 +101,8 @@ class Definitions:
                 switch, optional = Switch(CONTROL, operator.and_, 1 << optional), optional + 1
             # A field's ValueRank must be -1 or above 0. Servers that give 0 mean an array.
             rank = max(member.value_rank, 1) if member.value_rank >= 0 else 0
-            fields.append(
-                Field(member.name, self._encoded_as(member.data_type, subtyped and member.flag), rank, switch)
-            )
+            encoded_as = self._encoded_as(member.data_type, subtyped and member.flag)
+            fields.append(Field(member.name, encoded_as, rank, switch, dimensions=member.dimensions))
         if optional > _MAX_OPTIONAL:
             raise Unusable(f"it has more than the {_MAX_OPTIONAL} optional fields that OPC UA allows")
         if union or kind == WITH_OPTIONAL:
@@ -166,8 +171,9 @@ def _read_member(reader: Reader) -> Member:
     name = check_name(reader.string())
     reader.localized_text()
     data_type, value_rank = reader.node_id(), reader.int32()
-    reader.skip(4 * reader.count() + 4)  # the largest dimensions and string length, which do not alter the encoding
-    return Member(name, data_type, value_rank, bool(reader.byte()))
+    dimensions = reader.numbers(UINT32, reader.count()) or ()
+    reader.skip(4)  # MaxStringLength
+    return Member(name, data_type, value_rank, bool(reader.byte()), tuple(dimensions[:MAX_DEPTH]))
 
 
 def _read_enum(reader: Reader) -> EnumDefinition:

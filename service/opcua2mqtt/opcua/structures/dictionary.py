@@ -197,7 +197,7 @@ class Dictionaries:
         type_key, bits = self._encoded_as(home, given.type)
         if given.type == _BIT and length is not None:
             bits, length = length, None
-        result = Field(name, type_key, 0, _switch(given), False, given.length_field or length, bits or 0)
+        result = Field(name, type_key, switch=_switch(given), length=given.length_field or length, bits=bits or 0)
         if bits is not None and (not 1 <= bits <= 64 or result.switch or result.length is not None):
             raise Unusable(f"its field {name!r} packs bits in a way that is not supported")
         return result

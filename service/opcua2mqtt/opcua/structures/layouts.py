@@ -207,15 +207,20 @@ def _single(each: Field, element: Read) -> Step:
 
     def matrix(reader: Reader) -> list[Any] | None:
         """Part 6, 5.2.5: the dimensions, and then the elements with no count of their own."""
-        dimensions = reader.array(Reader.int32)
+        count = reader.int32()
+        if count < 0:
+            return None
+        # node-opcua writes the number of elements in place of the dimensions.
+        flat = count != each.rank == len(each.dimensions) and count == math.prod(each.dimensions)
+        dimensions = each.dimensions if flat else [reader.int32() for _ in range(reader.spend(count))]
         if not dimensions or min(dimensions) < 1:
-            return None if dimensions is None else []
+            return []
         if reader.depth + len(dimensions) > MAX_DEPTH:
             raise DecodeError(f"the server nests values deeper than the limit of {MAX_DEPTH} levels")
         reader.depth += len(dimensions)
-        flat = elements(reader, math.prod(dimensions))
+        values = elements(reader, math.prod(dimensions))
         reader.depth -= len(dimensions)
-        return flat and reader.fold(flat, dimensions)
+        return values and reader.fold(values, dimensions)
 
     def scalar(reader: Reader, values: dict[str, Any]) -> None:
         values[name] = element(reader)

@@ -34,6 +34,7 @@ class Field(NamedTuple):
     rank: int = 0  # 1 for an array that begins with its length, more for one that begins with its dimensions
     switch: Switch | None = None
     hidden: bool = False  # serves the encoding, and is no part of the value
+    dimensions: tuple[int, ...] = ()  # the largest that a matrix may have
     # Only a type dictionary has these two.
     length: int | str | None = None  # of an array: fixed, or the name of the earlier field that holds it
     bits: int = 0  # the width of a field that shares its bytes with its neighbours

@@ -1,0 +1,1 @@
+"""Coverage-guided fuzzing of all that reads bytes from a server. Run it with `make fuzz`."""
