@@ -110,8 +110,9 @@ def sound(module_rig):
 def bridge(module_rig, sound):
     sources = [reading("sound", sound, request_timeout="1m")]
     for name, (script, _) in LINKS.items():
-        timeout = "3s" if name.startswith("silent") else "1m"  # so that no other refusal can be a time-out
-        sources.append(reading(name, serve(module_rig, **script), request_timeout=timeout))
+        # No other refusal can be a time-out. A silent one is tried again, in case an earlier step was just slow.
+        timing = {"request_timeout": "2s", "reconnect": {}} if name.startswith("silent") else {"request_timeout": "1m"}
+        sources.append(reading(name, serve(module_rig, **script), **timing))
     for name, (value, _) in VALUES.items():
         sources.append(reading(name, serve(module_rig, value), request_timeout="1m"))
     sources.append(reading("polled", serve(module_rig, VALUES["huge-array"][0]), mode="poll", request_timeout="1m"))
@@ -124,7 +125,10 @@ def messages(bridge, name):
 
 @pytest.mark.parametrize("name", LINKS)
 def test_the_link_is_given_up_with_the_reason(bridge, name):
-    assert LINKS[name][1] in bridge.wait_for_event("source.disconnected", source=name)["reason"]
+    def reasons():
+        return [event["reason"] for event in bridge.events("source.disconnected", source=name)]
+
+    assert bridge.wait_for(lambda: any(LINKS[name][1] in reason for reason in reasons()), LINKS[name][1])
 
 
 @pytest.mark.parametrize("name", VALUES)

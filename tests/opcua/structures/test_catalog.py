@@ -133,12 +133,14 @@ async def test_values_that_never_fit_cause_no_flood_of_requests(plc, clock):
 async def test_a_request_that_fails_on_a_working_link_costs_only_the_structure(plc, script, reason):
     def once(peer):
         del plc.server.script["Browse"]
+        plc.session.channel.timeout = 30
         script(peer)
 
-    plc.session.channel.timeout = 1
+    plc.session.channel.timeout = 0.5 if script is silent else 30
     plc.space.define("T", ("A", BYTE))
     del plc.space.references[as_node(wire.STRUCTURE), HAS_SUBTYPE, False]
     plc.server.script["Browse"] = once
+    assert not await plc.session.catalog.learn({as_node("T.bin")})
     assert reason in await plc.refusal("T", b"\1")
 
 

@@ -81,6 +81,18 @@ async def test_inherited_fields(plc, listed):
     assert await plc.decode("T", b"\1\2") == {"A": 1, "B": 2}
 
 
+async def test_inherited_fields_listed_after_the_subtype_s_bits(plc):
+    bits = field("HasB", "opc:Bit"), field("Reserved1", "opc:Bit", Length=31)
+    derived = structure("T", *bits, field("A"), field("B", SwitchField="HasB"), base="tns:Base")
+    serve(plc, structure("Base", field("A")), derived)
+    assert await plc.decode("T", pack("IBB", 1, 1, 2)) == {"A": 1, "B": 2}
+
+
+async def test_a_standard_parent(plc):
+    serve(plc, structure("T", field("Step"), base="ua:Range"))
+    assert await plc.decode("T", pack("ddB", 1, 2, 3)) == {"Low": 1.0, "High": 2.0, "Step": 3}
+
+
 async def test_an_imported_type_with_the_name_of_one_at_home(plc):
     types = structure("Part", field("Ours")) + structure("T", field("A", "tns:Part"), field("B", "lib:Part"))
     plc.space.dictionary("Ours", wire.dictionary(types, imports='xmlns:lib="urn:lib"'), ["T"])

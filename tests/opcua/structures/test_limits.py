@@ -86,6 +86,16 @@ async def test_a_refused_type_costs_nothing_to_one_learned_with_it(plc):
     assert values == [None, None, {"Shared": {"Deeper": {"X": 1}}}]
 
 
+async def test_a_refused_type_is_judged_once_however_many_hold_it(plc, monkeypatch):
+    judged, shape = [], definitions.Definitions.shape
+    monkeypatch.setattr(definitions.Definitions, "shape", lambda self, node: judged.append(node) or shape(self, node))
+    plc.space.define("Broken", ("Lost", "Nowhere"))
+    for name in "ABC":
+        plc.space.define(name, ("Part", "Broken"))
+    assert await plc.read(*(wire.structure(f"{name}.bin", b"") for name in "ABC")) == [None] * 3
+    assert judged.count(wire.as_node("Broken")) == 1
+
+
 async def test_a_server_that_invents_encodings_without_end(plc, monkeypatch):
     monkeypatch.setattr(catalog, "MAX_ENCODINGS", 150)
     await plc.read(*(wire.structure(f"a{i}", b"") for i in range(200)))

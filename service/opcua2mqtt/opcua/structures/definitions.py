@@ -20,7 +20,7 @@ from opcua2mqtt.opcua.structures.shapes import (
     Unusable,
     check_field_count,
     check_name,
-    with_inherited,
+    generations_needed,
 )
 
 # The values of StructureType.
@@ -62,6 +62,7 @@ class Definitions:
         self.readers: Structures = {NodeId(0, 122): self._read_structure, NodeId(0, 123): _read_enum}
         self._fields_left = MAX_FIELDS_IN_ALL
         self._bytes_left = MAX_DEFINITION_BYTES
+        self._encoded: dict[tuple[NodeId, bool], TypeKey] = {}
         self._needs: dict[NodeId, set[NodeId]] = {}
 
     def _read_structure(self, reader: Reader) -> StructureDefinition | Unusable:
@@ -101,8 +102,9 @@ class Definitions:
                 switch, optional = Switch(CONTROL, operator.and_, 1 << optional), optional + 1
             # A field's ValueRank must be -1 or above 0. Servers that give 0 mean an array.
             rank = max(member.value_rank, 1) if member.value_rank >= 0 else 0
-            encoded_as = self._encoded_as(member.data_type, subtyped and member.flag)
-            fields.append(Field(member.name, encoded_as, rank, switch, dimensions=member.dimensions))
+            if (use := (member.data_type, subtyped and member.flag)) not in self._encoded:
+                self._encoded[use] = self._encoded_as(*use)
+            fields.append(Field(member.name, self._encoded[use], rank, switch, dimensions=member.dimensions))
         if optional > _MAX_OPTIONAL:
             raise Unusable(f"it has more than the {_MAX_OPTIONAL} optional fields that OPC UA allows")
         if union or kind == WITH_OPTIONAL:
@@ -122,10 +124,7 @@ class Definitions:
                 raise Unusable(f"{ancestor}: {definition}")
         if kind is None:
             raise Unusable(f"{node} is not a structure")
-        members: Sequence[Member] = ()
-        for own in reversed(lists):
-            members = with_inherited(members, own)
-        return kind, members
+        return kind, [member for own in reversed(lists[: generations_needed(lists)]) for member in own]
 
     def _encoded_as(self, node: NodeId, subtypes: bool) -> TypeKey:
         """A field of this type: a built-in type, or the node of a structure that is written out in place."""

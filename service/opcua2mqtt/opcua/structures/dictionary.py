@@ -20,7 +20,7 @@ from opcua2mqtt.opcua.structures.shapes import (
     TypeKey,
     Unusable,
     check_name,
-    with_inherited,
+    generations_needed,
 )
 
 MAX_DICTIONARY_BYTES = 16 * 1024 * 1024  # for all that one session holds
@@ -146,10 +146,11 @@ class Dictionaries:
         """Raises Unusable."""
         if isinstance(key, NodeId):
             return self._standard.shape(key)
-        fields: Sequence[Field] = ()
-        for ancestor in reversed(self._lineage(key)):
-            own = self.shape(ancestor).fields if isinstance(ancestor, NodeId) else self._fields(ancestor)
-            fields = with_inherited(fields, own)
+        lineage = self._lineage(key)
+        lists = [(self.shape(each) if isinstance(each, NodeId) else self._entry(each)).fields for each in lineage]
+        fields: list[Field] = []
+        for each in reversed(lineage[: generations_needed(lists)]):
+            fields += self.shape(each).fields if isinstance(each, NodeId) else self._fields(each)
         return _with_controls_hidden(fields)
 
     def _lineage(self, key: Entry) -> list[Entry | NodeId]:
@@ -187,7 +188,7 @@ class Dictionaries:
         return Entry(home, local) if at_home else None
 
     def _fields(self, key: Entry) -> list[Field]:
-        return [self._field(key.dictionary, each) for each in with_inherited((), self._entry(key).fields)]
+        return [self._field(key.dictionary, each) for each in self._entry(key).fields]
 
     def _field(self, home: NodeId, given: _Field) -> Field:
         name = check_name(given.name)

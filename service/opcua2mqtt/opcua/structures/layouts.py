@@ -3,7 +3,8 @@
 import json
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -71,6 +72,7 @@ class Layouts:
         self._bodies: dict[TypeKey, _Body] = {}
         self._built: set[TypeKey] = set()
         self._fields_left = MAX_FIELDS_IN_ALL
+        self._refused: dict[TypeKey, Unusable] = {}
         self._charged: set[TypeKey] = set()
 
     def layout(self, root: TypeKey) -> Layout:
@@ -91,18 +93,31 @@ class Layouts:
         if key not in self._bodies:
             if self._fields_left < 0:
                 raise Unusable(f"the types in use have more than the limit of {MAX_FIELDS_IN_ALL} fields")
-            self._bodies[key] = _Body(self._shape_of(key))
+            with self._refused_only_once(key):
+                self._bodies[key] = _Body(self._shape_of(key))
             self._fields_left -= len(self._bodies[key].shape.fields) + 1
         return self._bodies[key]
 
     def _build(self, key: TypeKey) -> _Body:
         body = self._body(key)
         if key not in self._built:
-            body.read = _structure(body.shape, self._element)
+            with self._refused_only_once(key):
+                body.read = _structure(body.shape, self._element)
             body.parts = frozenset(each.type for each in body.shape.fields if not isinstance(each.type, int))
             body.fingerprint = hash(body.shape)
             self._built.add(key)
         return body
+
+    @contextmanager
+    def _refused_only_once(self, key: TypeKey) -> Iterator[None]:
+        """Hundreds of types may hold the same large one, which fails at its last field."""
+        if key in self._refused:
+            raise self._refused[key].with_traceback(None)
+        try:
+            yield
+        except Unusable as reason:
+            self._refused[key] = reason
+            raise
 
     def _element(self, key: TypeKey) -> Read:
         if isinstance(key, int):

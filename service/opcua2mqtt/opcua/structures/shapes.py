@@ -1,7 +1,7 @@
 """What a structure looks like on the wire, in terms that suit every kind of definition."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 BYTE, INT32, UINT32, EXTENSION_OBJECT, VARIANT = 3, 6, 7, 22, 24  # built-in type ids
 
@@ -45,15 +45,18 @@ class Structure(NamedTuple):
     union: bool = False  # its first field selects one of the others, or with 0 none
 
 
-F = TypeVar("F", bound=tuple[object, ...])
+def generations_needed(lists: Sequence[Sequence[tuple[object, ...]]]) -> int:
+    """Takes the fields, name first, of a type and of each ancestor. Returns how many of these lists make the whole.
 
-
-def with_inherited(inherited: Sequence[F], own: Sequence[F]) -> Sequence[F]:
-    """A subtype should list its parent's fields too, but on many servers does not. A field's name comes first."""
-    if inherited and all(field[0] != inherited[0][0] for field in own):
-        own = [*inherited, *own]
-    check_field_count(len(own))
-    return own
+    A subtype should list its inherited fields too, but on many servers does not.
+    """
+    eldest = next((fields[0][0] for fields in reversed(lists) if fields), None)
+    total = 0
+    for generations, fields in enumerate(lists, start=1):
+        check_field_count(total := total + len(fields))
+        if any(field[0] == eldest for field in fields):
+            return generations
+    return 0
 
 
 def check_field_count(count: int) -> None:
