@@ -39,7 +39,7 @@ class TestUnadvertised:
         plant.add("roomy", ids("Many", 1100), **pace("poll"))
         plant.add("whole-call", ids("Many", 250), {"mostItems": 100, "then": "BadTooManyMonitoredItems"})
         plant.add("nowhere", ids("Many", 1), {"host": "plc.invalid"})
-        plant.add("slow-poll", ids("Many", 1), {"mostSessionMs": 4000}, mode="poll", interval="9s")
+        plant.add("slow-poll", ids("Many", 1), {"mostSessionMs": 6000}, mode="poll", interval="13s")
         revising = {"mostQueue": 2, "leastSampling": 500}
         wish = {"publishing_interval": "10ms", "sampling_interval": "100ms", "queue_size": 10}
         plant.add("revised", [*ids("Many", 50), "ns=2;s=Missing"], revising, subscribe=wish)

@@ -2,19 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from asyncua import ua
 
 from opcua2mqtt.codes import StatusCodes
-from opcua2mqtt.config import SourceConfig
 from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.model import Batch, NodeId, now_us
 from opcua2mqtt.opcua import encode
 from opcua2mqtt.opcua.channel import PROBE, Channel
-from opcua2mqtt.opcua.connect import connect
 from opcua2mqtt.opcua.decode import read_results
 from opcua2mqtt.opcua.reader import Reader, Structures, decoding
 from opcua2mqtt.opcua.replies import result_count
@@ -156,16 +153,3 @@ class Session:
                 await asyncio.sleep(period - idle)
             else:
                 await self.channel.call(PROBE, min(timeout, self.channel.timeout))
-
-
-@asynccontextmanager
-async def one_off_session(config: SourceConfig) -> AsyncIterator[Session]:
-    """A session for a command, closed at the end."""
-    async with connect(config) as link:
-        await link.open_session(SHORT_SESSION)
-        try:
-            session = Session(link.channel, CallSizes())
-            await session.learn_server()
-            yield session
-        finally:
-            await link.close_session()

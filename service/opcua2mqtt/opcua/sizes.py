@@ -8,7 +8,7 @@ from opcua2mqtt.model import MAX_NODES
 log = structlog.get_logger()
 
 # The OperationLimits variable for each service (Part 5, 6.3.11).
-LIMIT_NODES = {"Read": 11705, "Browse": 11710, "TranslateBrowsePathsToNodeIds": 11712, "MonitoredItems": 11714}
+LIMIT_NODES = {"Read": 11705, "Browse": 11710, "MonitoredItems": 11714}
 
 TOO_MUCH = {
     StatusCodes.BadTooManyOperations,
