@@ -47,6 +47,8 @@ def _translated() -> Iterator[None]:
         if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE:
             raise Corrupt(str(error)[:100]) from None
         raise DiskError(f"the outbox cannot be written: {error}") from None
+    except UnicodeDecodeError:  # SQLite's complaint quotes the damaged bytes
+        raise Corrupt("its schema is damaged") from None
     except OSError as error:
         raise DiskError(f"the outbox cannot be written: {error}") from None
 
@@ -148,6 +150,9 @@ class Store:
                 "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
             )
             self.page = self._number("PRAGMA page_size")
+            schema = self._db.execute("SELECT group_concat(sql, ';\n') FROM sqlite_master").fetchone()[0]
+        if f"\n{schema};\n" != _SCHEMA:
+            raise Corrupt("its tables are not an outbox's")
         self.measure()
 
     def _number(self, query: str) -> int:
