@@ -5,7 +5,9 @@ one acknowledgement at a time, so our packets go straight to paho's send queue, 
 """
 
 import asyncio
+import os
 import socket
+import ssl
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Self
@@ -20,6 +22,7 @@ from opcua2mqtt.pki import broker_tls_context
 _TIMEOUT = 10.0
 _GOODBYE = 1.0
 _PACKETS_PER_TURN = 1000
+_NO_SUCH_HOST = "the broker's host name does not resolve"
 
 PACKET_TOO_LARGE = 0x95
 _RETAIN_NOT_SUPPORTED, _QOS_NOT_SUPPORTED = 0x9A, 0x9B
@@ -55,7 +58,21 @@ def describe(error: BaseException) -> str:
         if isinstance(error, aiomqtt.exceptions.MqttConnectError):
             return f"the broker refused the connection: {reason}"
         return "the connection was lost" + ("" if reason == "Unspecified error" else f": {reason}")
-    return str(error) or type(error).__name__
+    return _dial_failure(error.__context__) or str(error) or type(error).__name__
+
+
+def _dial_failure(cause: BaseException | None) -> str | None:
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return f"the broker's certificate is not trusted: {cause.verify_message}. Check mqtt.url and mqtt.tls.ca"
+    if isinstance(cause, ssl.SSLError):
+        return f"the TLS handshake with the broker failed ({cause.reason or 'it hung up'}). Check mqtt.url and mqtt.tls"
+    if isinstance(cause, socket.gaierror):
+        return _NO_SUCH_HOST
+    if isinstance(cause, TimeoutError):
+        return "the broker did not answer in time"
+    if isinstance(cause, OSError) and cause.errno:
+        return f"cannot connect to the broker: {os.strerror(cause.errno)}"
+    return None
 
 
 class Connection(aiomqtt.Client):
@@ -88,8 +105,10 @@ class Connection(aiomqtt.Client):
             self._abandoned = True
             self._close_socket()  # aiomqtt leaves it open
             if isinstance(error, UnicodeError):
-                raise aiomqtt.MqttError("the broker's host name does not resolve") from None
+                raise aiomqtt.MqttError(_NO_SUCH_HOST) from None
             raise
+        if self._client.socket() is None:  # aiomqtt forgets an end that comes right after the CONNACK
+            raise aiomqtt.MqttError("the broker closed the connection")
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:

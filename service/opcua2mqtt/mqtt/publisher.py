@@ -64,6 +64,7 @@ class Publisher:
                     await self._settle(connection, window, _FAREWELL)
                 raise
             finally:
+                window.close()
                 self._sender.connection_ended()
 
     async def _greet(self, connection: Connection, window: Window) -> None:

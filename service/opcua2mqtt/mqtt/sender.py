@@ -1,6 +1,7 @@
 """Moves messages from the outbox into a connection's window, and settles them as the broker answers."""
 
 import asyncio
+import time
 from functools import partial
 from typing import NamedTuple, Protocol
 
@@ -18,6 +19,7 @@ log = structlog.get_logger()
 
 _SCAN = 200  # messages looked at in one turn of the event loop, to get past those that are held
 _MAX_NAMES_LOGGED = 1000
+_EXCUSE = 0.5  # seconds after a refusal in which a hang-up is laid to it; Mosquitto can follow one with the other
 _HANGS_UP = "the broker hangs up on this topic's message"
 
 
@@ -51,6 +53,7 @@ class Sender:
         self._alone: set[int] = set()  # messages that go one at a time
         self._lone = 0  # the last that did
         self._held_turn = True
+        self._excused_until = 0.0
         self._named: set[tuple[str, str]] = set()
 
     def fill(self, window: Window, terms: Terms) -> bool:
@@ -116,6 +119,7 @@ class Sender:
         self._alone.discard(message_id)
         self._backlog.settle(message, accepted=not refusal)
         if refusal:
+            self._excused_until = time.monotonic() + _EXCUSE
             first = message.topic not in self._denials or self._is_trial(message)
             smaller = refusal == PACKET_TOO_LARGE and first and self._limit.refused(largest_packet, for_its_size=True)
             return self._denials.deny(message.topic, message.id, refusal_name(refusal), retry_now=smaller)
@@ -145,6 +149,8 @@ class Sender:
         sent, self._sent, self._after = self._sent, {}, 0
         for message, _, _ in sent.values():
             self._backlog.settle(message, accepted=False)
+        if time.monotonic() < self._excused_until:
+            return
         self._denials.retry_now(but_not=_HANGS_UP)  # new rights often come with a restart of the broker
         if not sent:
             return

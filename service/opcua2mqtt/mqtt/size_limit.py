@@ -30,11 +30,14 @@ class SizeLimit:
     def refused(self, size: int, *, for_its_size: bool) -> bool:
         """Returns whether it is worth trying again at once, with smaller packets."""
         now, smallest = time.monotonic(), 0 if for_its_size else _SMALLEST
+        if now < self._in_vain_until and not for_its_size:
+            return False
         if size <= smallest or size > self._known:  # then size was never the trouble
             self._guess = self._known = MAX_PACKET
             self._in_vain_until = now + _TRUSTED_FOR
-        elif size > self._guess:
+            return False
+        if size > self._guess:
             self._known, self._known_until = size - 1, now + _TRUSTED_FOR
         else:
             self._guess = max(size // 2, smallest)
-        return now > self._in_vain_until
+        return True

@@ -79,6 +79,14 @@ class Window:
                 return
             connection.send(parts)
 
+    def close(self) -> None:
+        """A message is refused once one of its parts is, even if the rest are never answered."""
+        waiting = [delivery for _, delivery in (*self._in_flight.values(), *self._queued)]
+        for delivery in waiting:
+            if delivery.refusal and delivery.unanswered:
+                delivery.unanswered = 0
+                delivery.done(delivery.refusal)
+
     def _next_id(self) -> int:
         while True:
             self._last_id = self._last_id % 0xFFFF + 1

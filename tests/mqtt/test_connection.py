@@ -1,0 +1,117 @@
+"""Each private name of aiomqtt and paho that connection.py relies on. These fail first after an upgrade."""
+
+import asyncio
+import socket
+import threading
+
+import aiomqtt
+import pytest
+
+from opcua2mqtt.config import MqttConfig
+from opcua2mqtt.mqtt.connection import Connection, describe
+from opcua2mqtt.mqtt.packets import Terms, packet
+from tests.mqtt.scripted import HANG_UP, ScriptedBroker
+from tests.support.ports import free_port
+from tests.support.waiting import TIMEOUT
+
+
+def connect(url):
+    return Connection(MqttConfig(url=url), "test")
+
+
+def publish(qos, packet_id=b"", payload=b"x"):
+    head, tail = packet(Terms(), "a", payload, {}, qos, False)[1:]
+    return [head, packet_id, tail]
+
+
+async def until(condition):
+    async with asyncio.timeout(TIMEOUT):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+async def test_the_terms_of_the_connack_are_kept():
+    properties = b"\x21\x00\x07\x27\x00\x00\x10\x00\x24\x01\x25\x00"
+    async with ScriptedBroker(properties) as broker, connect(broker.url) as connection:
+        assert connection.terms == Terms(True, receive_maximum=7, max_packet=4096, max_qos=1, retain=False)
+        assert connection._client.socket().getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+async def test_the_brokers_shorter_keep_alive_is_followed():
+    async with ScriptedBroker(b"\x13\x00\x01") as broker, connect(broker.url) as connection:
+        assert connection._client.keepalive == 1
+        await until(lambda: 12 in broker.kinds)
+
+
+@pytest.mark.parametrize(("qos", "reason", "reported"), [(1, 0, 0), (1, 0x95, 0x95), (2, 0x10, 0), (2, 0x87, 0x87)])
+async def test_each_answer_comes_with_its_reason(qos, reason, reported):
+    async with ScriptedBroker(answer=lambda _: reason) as broker, connect(broker.url) as connection:
+        answers = []
+        connection.take_over_publishing(lambda *answer: answers.append(answer), lambda: None)
+        connection.send([part for number in range(1, 301) for part in publish(qos, number.to_bytes(2))])
+        await until(lambda: len(answers) == 300)
+        assert answers == [(number, reported) for number in range(1, 301)]
+        assert (6 in broker.kinds) == (qos == 2 and not reported)
+
+
+async def test_the_end_of_a_long_write_is_reported():
+    async with ScriptedBroker() as broker, connect(broker.url) as connection:
+        sent = asyncio.Event()
+        connection.take_over_publishing(lambda *_: None, sent.set)
+        connection.send(publish(0, payload=bytes(16 << 20)))
+        assert connection.sending
+        await asyncio.wait_for(sent.wait(), TIMEOUT)
+        assert not connection.sending
+        await until(lambda: broker.accepted)
+
+
+@pytest.mark.parametrize(("goodbye", "reason"), [(b"", "was lost"), (b"\xe0\x02\x8e\x00", "Session taken over")])
+async def test_the_end_of_the_connection_is_reported(goodbye, reason):
+    async with ScriptedBroker(answer=lambda _: HANG_UP) as broker, connect(broker.url) as connection:
+        connection.take_over_publishing(lambda *_: None, lambda: None)
+        broker.writer.write(goodbye)
+        broker.writer.close()
+        await asyncio.wait([connection.ended], timeout=TIMEOUT)
+        with pytest.raises(aiomqtt.MqttError) as caught:
+            connection.raise_if_ended()
+        assert reason in describe(caught.value)
+
+
+@pytest.mark.parametrize("failure", [False, True])
+async def test_only_a_clean_exit_says_goodbye(failure):
+    async with ScriptedBroker() as broker:
+        connection = await connect(broker.url).__aenter__()
+        await connection.__aexit__(aiomqtt.MqttError if failure else None)
+        await until(broker.writer.is_closing)
+        assert (14 in broker.kinds) != failure
+
+
+async def test_a_hang_up_before_the_connack_fails_at_once():
+    async with await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1", 0) as server:
+        with pytest.raises(aiomqtt.MqttError, match="without an answer"):
+            async with connect(f"mqtt://127.0.0.1:{server.sockets[0].getsockname()[1]}"):
+                pass
+
+
+async def test_a_dial_that_ends_after_its_cancellation_leaves_no_socket(monkeypatch):
+    dialling, go_on, dial = threading.Event(), threading.Event(), socket.create_connection
+
+    def slow_dial(*arguments, **options):
+        dialling.set()
+        go_on.wait(TIMEOUT)
+        return dial(*arguments, **options)
+
+    monkeypatch.setattr(socket, "create_connection", slow_dial)
+    async with ScriptedBroker() as broker:
+        attempt = asyncio.create_task(connect(broker.url).__aenter__())
+        await until(dialling.is_set)
+        attempt.cancel()
+        await asyncio.wait([attempt])
+        go_on.set()
+        await until(lambda: broker.writer and broker.writer.is_closing())
+
+
+async def test_a_failed_dial_is_described_in_plain_words():
+    with pytest.raises(aiomqtt.MqttError) as caught:
+        await connect(f"mqtt://127.0.0.1:{free_port()}").__aenter__()
+    assert describe(caught.value) == "cannot connect to the broker: Connection refused"
