@@ -7,7 +7,7 @@ NODE_PEER := benchmarks/peers
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \
 	--custom-compile-command "make lock" pyproject.toml
 
-.PHONY: help demo setup test lint format lock bench wheel-test compose-test fuzz clean mosquitto
+.PHONY: help demo setup test soak lint format lock bench wheel-test compose-test fuzz clean mosquitto
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -19,6 +19,9 @@ setup: .venv/.dev mosquitto $(if $(shell command -v npm),$(NODE_SERVER)/node_mod
 
 test: setup ## Run the tests (ARGS="tests/config -x")
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+soak: setup ## Count every change through 200 and more random faults (ARGS="--seed 2")
+	$(BIN)/python -m tests.faults.soak $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

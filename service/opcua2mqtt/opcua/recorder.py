@@ -42,6 +42,7 @@ def changes_since_us(complete_us: int, config: SubscribeConfig) -> int:
 class _Track:
     id: int
     queues: QueueWatch
+    resumed: bool
     complete_us: int  # every change until then is stored, or declared missing
     sequence: int = 0  # of the last message stored
     publish_ticks: int = 0  # of that message
@@ -72,7 +73,7 @@ class Recorder:
         ours = marks.get("subscriptions") == self._monitored.id
         stored = {number: last for number, *last in marks["sequences"]} if ours else {}
         for subscription_id in self._monitored.subscriptions:
-            track = self._track(subscription_id, outage_until_us=self._started_us)
+            track = self._track(subscription_id, resumed=True)
             track.complete_us = marks.get("complete_us", 0)
             track.sequence, track.publish_ticks = stored.get(subscription_id, (0, 0))
             if track.sequence:  # its acknowledgement may never have been sent
@@ -87,6 +88,8 @@ class Recorder:
         """A message from a Publish response. `more` says that the server has further ones waiting."""
         track = self._tracks.get(subscription_id) or self._track(subscription_id)
         missing = distance(following(track.sequence), message.sequence)
+        if not (track.sequence or track.resumed or 0 <= missing <= _MAX_REPUBLISHED):
+            track.sequence, missing = message.sequence - 1, 0  # a server that does not start at 1
         if missing > 0:
             await self._repair(track, message.sequence, missing)
         if message.keep_alive:
@@ -104,10 +107,10 @@ class Recorder:
         if self._tracks:
             self._sink.mark(self._marks())  # keep-alives have moved the time on
 
-    def _track(self, subscription_id: int, outage_until_us: int = 0) -> _Track:
+    def _track(self, subscription_id: int, *, resumed: bool = False) -> _Track:
         interval_us = int(self._monitored.subscriptions[subscription_id].publishing * 1e6)
-        track = _Track(subscription_id, QueueWatch(interval_us, outage_until_us), self._started_us)
-        self._tracks[subscription_id] = track
+        queues = QueueWatch(interval_us, self._started_us if resumed else 0)
+        track = self._tracks[subscription_id] = _Track(subscription_id, queues, resumed, self._started_us)
         return track
 
     async def _repair(self, track: _Track, up_to: int, missing: int) -> None:
@@ -152,9 +155,10 @@ class Recorder:
         if monitored.bands:
             batch = self._deadbands.filter(batch, monitored.bands)
         complete_us = published_us if more is False else track.complete_us
-        stored = _Track(track.id, track.queues, complete_us, message.sequence or track.sequence, message.publish_ticks)
+        sequence = message.sequence or track.sequence
+        stored = _Track(track.id, track.queues, track.resumed, complete_us, sequence, message.publish_ticks)
         await self._sink.put(batch, monitored.tags, since_us, self._marks(stored))
-        track.complete_us, track.sequence, track.publish_ticks = complete_us, stored.sequence, stored.publish_ticks
+        track.complete_us, track.sequence, track.publish_ticks = complete_us, sequence, message.publish_ticks
         self.to_acknowledge.append((track.id, message.sequence))
 
     def _marks(self, newer: _Track | None = None) -> dict[str, object]:

@@ -1,0 +1,132 @@
+"""Faults that cost no change and no order, on both servers, with and without security."""
+
+import pytest
+
+from tests.faults.plant import NODES, SECURED, Plant
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture(scope="module")
+def running(module_rig, site, sim, node):
+    plant = Plant(module_rig, site)
+    for name, plc in (("sim", sim), ("node", node)):
+        plant.add(name, plc)
+        plant.add(f"{name}-secured", plc, **SECURED)
+    plant.add("sim-user-certificate", sim, policy="aes256_sha256_rsapss", identity="certificate")
+    return plant.start()
+
+
+@pytest.fixture
+def plant(running, sim, node):
+    """After the test's fault, everything must have arrived, through the same subscriptions."""
+    running.begin()
+    subscriptions = [line.subscription_id for line in running.lines.values()]
+    yield running
+    for audit in running.audits():
+        audit.assert_complete()
+    assert [line.subscription_id for line in running.lines.values()] == subscriptions
+    assert (sim.session_count, node.session_count) == (3, 2)
+    assert len({(m.topic, m.properties["opcua.stream"]) for m in running.subscriber.messages}) == len(running.lines)
+
+
+def lose_plc_links(plant, fault):
+    before = {line: len(line.events("source.disconnected")) for line in plant.lines.values()}
+    for line in before:
+        fault(line.relay)
+    for line, count in before.items():
+        plant.bridge.wait_for_event("source.disconnected", count + 1, source=line.id)
+    plant.let_change()
+    for line in before:
+        line.relay.restore()
+
+
+def lose_uplink(plant, fault):
+    before = len(plant.bridge.events("broker.disconnected"))
+    fault()
+    plant.bridge.wait_for_event("broker.disconnected", before + 1)
+    assert plant.bridge.get("/readyz")[0] == 503
+    plant.let_change()
+
+
+def test_plc_link_cut(plant):
+    lose_plc_links(plant, lambda relay: relay.refuse())
+    for line in plant.lines.values():
+        plant.bridge.wait_for_event("source.resumed", source=line.id)
+
+
+def test_plc_link_silent(plant, node):
+    republished = node.server.ask("requests").get("Republish", 0)
+    lose_plc_links(plant, lambda relay: relay.silence(["to_client"]))
+    # Each of the two sources fetches what was swallowed, and then asks once in vain.
+    wait_until(lambda: node.server.ask("requests").get("Republish", 0) >= republished + 4, "Republish")
+
+
+def test_broker_cut(plant):
+    lose_uplink(plant, plant.uplink.refuse)
+    plant.uplink.restore()
+
+
+def test_broker_silent(plant):
+    lose_uplink(plant, plant.uplink.silence)
+    plant.uplink.restore()
+
+
+def test_acknowledgements_of_the_broker_are_lost(plant):
+    plant.uplink.silence(["to_client"])
+    plant.let_change()
+    plant.uplink.restore()
+    assert all(audit.repeats for audit in plant.audits())
+
+
+def test_broker_restart(plant):
+    lose_uplink(plant, plant.broker.stop)
+    plant.broker.start()
+
+
+def test_sigterm_and_restart(plant):
+    assert plant.bridge.stop() == 0
+    plant.let_change()
+    plant.bridge.start()
+
+
+def test_kill(plant):
+    plant.bridge.kill()
+    plant.let_change()
+    plant.bridge.start()
+
+
+def test_kill_with_a_backlog(plant):
+    lose_uplink(plant, plant.uplink.refuse)
+    plant.bridge.kill()
+    plant.uplink.restore()
+    plant.bridge.start()
+    assert plant.bridge.wait_for_event("broker.connected")["waiting"] > 0
+
+
+def test_slow_links(plant):
+    relays = [plant.uplink, *(line.relay for line in plant.lines.values())]
+    for relay in relays:
+        relay.delay = 0.25
+    plant.lines["node"].relay.cut()
+    plant.let_change(30)
+    plant.audits()
+    for relay in relays:
+        relay.delay = 0
+
+
+def test_a_message_is_lost_on_a_live_link(plant):
+    before = len(plant.bridge.events("source.disconnected"))
+    for line in plant.lines.values():
+        line.plc.lose_message(line.subscription_id, forget=False)
+    plant.let_change()
+    assert len(plant.bridge.events("source.disconnected")) == before
+
+
+def test_a_refused_node_does_not_spoil_the_resuming(rig, site, node):
+    plant = Plant(rig, site)
+    line = plant.add("a", node, nodes=[*NODES, "ns=2;s=Nothing"], reconnect={"resume_window": "30s"})
+    plant.start().begin()
+    line.relay.silence()
+    line.let_change(50)  # longer than the wait for the node's next try
+    line.relay.restore()
+    line.audit().assert_complete()

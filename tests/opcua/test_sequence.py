@@ -1,0 +1,44 @@
+import pytest
+
+from opcua2mqtt.opcua.monitored import Item
+from opcua2mqtt.opcua.sequence import QueueWatch, distance, following
+
+LAST = 2**32 - 1
+SECOND = 1_000_000
+
+
+def test_numbers_wrap_to_one():
+    assert [following(number) for number in (0, 1, LAST - 1, LAST)] == [1, 2, LAST, 1]
+
+
+@pytest.mark.parametrize(
+    ("expected", "got", "missing"), [(5, 5, 0), (5, 8, 3), (5, 4, -1), (LAST, 2, 2), (1, LAST, -1)]
+)
+def test_distance(expected, got, missing):
+    assert distance(expected, got) == missing
+
+
+def full(messages, *, size=4, outage=False):
+    """Each message is (values of one item, seconds since the queues were last emptied, more)."""
+    watch, items = QueueWatch(SECOND, outage_until_us=int(outage)), {0: Item(1, 1, size, None)}
+    return [watch.came_back_full([0] * count, items, 0, int(at * SECOND), more) for count, at, more in messages]
+
+
+def test_a_full_queue_counts_after_an_outage_or_a_late_cycle_only():
+    assert full([(4, 1, False)]) == [False]
+    assert full([(4, 3, False)]) == full([(4, 1, False)], outage=True) == [True]
+    assert full([(3, 30, False)], outage=True) == [False]
+
+
+def test_a_queue_of_one_counts_after_an_outage_only():
+    assert full([(1, 30, False)], size=1) == [False]
+    assert full([(1, 30, False)], size=1, outage=True) == [True]
+
+
+def test_a_queue_may_be_spread_over_the_messages_of_one_cycle():
+    assert full([(2, 9, True), (2, 11, True), (2, 11, False)]) == [False, True, False]
+
+
+def test_republished_messages_are_one_cycle_only_if_they_were_sent_together():
+    assert full([(2, 9, None), (2, 9.01, None)], outage=True) == [False, True]
+    assert full([(2, 1, None), (2, 2, None), (2, 3, False)], outage=True) == [False, False, False]
