@@ -1,6 +1,8 @@
 """A source's tags by handle, with the last value of each."""
 
+import marshal
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from opcua2mqtt.model import Batch, Tag, now_us
@@ -14,19 +16,29 @@ class Reading(NamedTuple):
     received_us: int  # 0 while no value has come
 
 
+@dataclass(slots=True, eq=False)
+class _Packed:
+    number: int  # rises with each batch
+    size: int
+    columns: bytes
+
+
 class TagTable:
-    """A handle is never given to another tag, because values that carry it may still be on their way."""
+    """A handle is never given to another tag, because values that carry it may still be on their way.
+
+    Last values are seldom asked for, and keeping an object for each would cost a quarter of the bridge's CPU time in
+    cache misses. So a batch is kept packed for as long as it is some tag's newest, and is unpacked only on demand.
+    """
 
     def __init__(self) -> None:
         self.tags: list[Tag] = []
         self.names: list[str] = []
         self.retired: set[int] = set()
-        self._values: list[Any] = []
-        self._source_ticks: list[int] = []
-        self._server_ticks: list[int] = []
+        self._last = Batch((), [], [], [])  # by handle, as of the last unpacking
         self._received_us: list[int] = []
-        self._statuses: dict[int, int] = {}
-        self._unsupported: dict[int, str] = {}
+        self._newest: list[_Packed | None] = []
+        self._batches = 0  # packed since the last unpacking
+        self._unweighed = 0  # values packed since the last look at how many are held
 
     def __len__(self) -> int:
         return len(self.tags) - len(self.retired)
@@ -34,8 +46,9 @@ class TagTable:
     def add(self, tag: Tag) -> int:
         self.tags.append(tag)
         self.names.append(tag.name)
-        self._values.append(None)
-        for column in (self._source_ticks, self._server_ticks, self._received_us):
+        self._last.values.append(None)
+        self._newest.append(None)
+        for column in (self._last.source_ticks, self._last.server_ticks, self._received_us):
             column.append(0)
         return len(self.tags) - 1
 
@@ -49,57 +62,72 @@ class TagTable:
                 handle = self.add(tag)
             self.tags[handle] = tag
             handles.append(handle)
-        self.retired = set(range(len(self.tags))).difference(handles)
-        for handle in self.retired:
-            self._received_us[handle] = 0
+        retired = set(range(len(self.tags))).difference(handles)
+        if retired != self.retired:
+            self._unpack()
+            for handle in retired | self.retired:
+                self._received_us[handle] = 0
+        self.retired = retired
         return handles
 
     def handles(self) -> Iterator[int]:
         return (handle for handle in range(len(self.tags)) if handle not in self.retired)
 
     def remember(self, batch: Batch) -> None:
-        handles, now = batch.handles, batch.received_us
-        values, sources, servers, received = self._values, self._source_ticks, self._server_ticks, self._received_us
-        for handle, value, source, server in zip(
-            handles, batch.values, batch.source_ticks, batch.server_ticks, strict=True
-        ):
-            values[handle] = value
-            sources[handle] = source
-            servers[handle] = server
-            received[handle] = now
-        _remember_sparse(self._statuses, batch.statuses, batch)
-        _remember_sparse(self._unsupported, batch.unsupported, batch)
+        columns = list(batch.handles), batch.values, batch.source_ticks, batch.server_ticks
+        self._batches += 1
+        # Version 2 does not look for shared objects, which makes it the quickest.
+        blob = marshal.dumps((*columns, batch.statuses, batch.unsupported, batch.received_us), 2)
+        packed, newest = _Packed(self._batches, len(batch), blob), self._newest
+        for handle in batch.handles:
+            newest[handle] = packed
+        self._unweighed += len(batch)
+        if self._unweighed > 4 * len(newest):
+            self._unweighed = 0
+            # Each tag that seldom changes can hold on to a whole batch.
+            if sum(packed.size for packed in set(newest) if packed) > 4 * len(newest):
+                self._unpack()
+
+    def _unpack(self) -> None:
+        if not self._batches:
+            return
+        last, received = self._last, self._received_us
+        for packed in sorted(filter(None, set(self._newest)), key=lambda packed: packed.number):
+            batch = Batch(*marshal.loads(packed.columns))
+            handles = batch.handles
+            for handle, value, source, server in zip(
+                handles, batch.values, batch.source_ticks, batch.server_ticks, strict=True
+            ):
+                last.values[handle], last.source_ticks[handle], last.server_ticks[handle] = value, source, server
+                received[handle] = batch.received_us
+            _update_sparse(last.statuses, batch.statuses, handles)
+            _update_sparse(last.unsupported, batch.unsupported, handles)
+        self._newest, self._batches = [None] * len(self.tags), 0
 
     def forget(self) -> None:
         """The last values can no longer be taken for the current ones."""
+        self._unpack()
         self._received_us = [0] * len(self.tags)
 
     def has_value(self, handle: int) -> bool:
-        return bool(self._received_us[handle])
+        return bool(self._newest[handle] or self._received_us[handle])
 
     def reading(self, handle: int) -> Reading:
-        tag = self.tags[handle]
-        status = self._statuses.get(handle, tag.status)
-        return Reading(tag, self._values[handle], status, self._unsupported.get(handle), self._received_us[handle])
+        self._unpack()
+        tag, last = self.tags[handle], self._last
+        status = last.statuses.get(handle, tag.status)
+        return Reading(tag, last.values[handle], status, last.unsupported.get(handle), self._received_us[handle])
 
     def keyframe(self, subscription_id: int) -> Batch:
         """The last value of every tag that has one."""
-        everything = Batch(
-            range(len(self.tags)),
-            self._values,
-            self._source_ticks,
-            self._server_ticks,
-            self._statuses,
-            self._unsupported,
-            now_us(),
-            subscription_id,
-            keyframe=True,
-        )
-        return everything.take([handle for handle in self.handles() if self._received_us[handle]])
+        self._unpack()
+        self._last.handles = range(len(self.tags))
+        batch = self._last.take([handle for handle in self.handles() if self._received_us[handle]])
+        batch.received_us, batch.subscription_id, batch.keyframe = now_us(), subscription_id, True
+        return batch
 
 
-def _remember_sparse(by_handle: dict[int, Any], by_position: dict[int, Any], batch: Batch) -> None:
-    handles = batch.handles
+def _update_sparse(by_handle: dict[int, Any], by_position: dict[int, Any], handles: Sequence[int]) -> None:
     if by_handle:
         for handle in by_handle.keys() & handles:
             del by_handle[handle]
