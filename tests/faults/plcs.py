@@ -61,7 +61,8 @@ class NodePlc:
         self._journal = rig.new_folder("journal") / "counter"
         self._journal.touch()
         options = {"journal": self._journal, "modules": [Path(__file__).with_name("node_faults.js")]}
-        self.server = rig.node_server(counterPeriodMs=period * 1000, **options, **site.node_options() if site else {})
+        security = site.node_options(trustedClients=None) if site else {}
+        self.server = rig.node_server(counterPeriodMs=period * 1000, **options, **security)
         self.port = self.server.port
 
     @property

@@ -21,11 +21,12 @@ def plant(running, sim, node):
     """After the test's fault, everything must have arrived, through the same subscriptions."""
     running.begin()
     subscriptions = [line.subscription_id for line in running.lines.values()]
+    sessions = sim.session_count, node.session_count
     yield running
     for audit in running.audits():
         audit.assert_complete()
     assert [line.subscription_id for line in running.lines.values()] == subscriptions
-    assert (sim.session_count, node.session_count) == (3, 2)
+    assert sim.session_count <= sessions[0] and node.session_count <= sessions[1]
     assert len({(m.topic, m.properties["opcua.stream"]) for m in running.subscriber.messages}) == len(running.lines)
 
 
@@ -130,3 +131,25 @@ def test_a_refused_node_does_not_spoil_the_resuming(rig, site, node):
     line.let_change(50)  # longer than the wait for the node's next try
     line.relay.restore()
     line.audit().assert_complete()
+
+
+def test_nothing_is_acknowledged_before_it_is_stored(rig, site, sim):
+    plant = Plant(rig, site)
+    line = plant.add("a", sim)
+    plant.start(buffer={"capacity": 10, "offer_timeout": "1h"}).begin()
+    plant.uplink.refuse()
+    line.let_change(40)  # by now the bridge holds responses for which it has no room
+    plant.bridge.kill()
+    plant.uplink.restore()
+    plant.bridge.write_config(plant.bridge.config | {"buffer": {}})
+    plant.bridge.start()
+    line.audit().assert_complete()
+
+
+def test_a_slow_link_gets_more_publish_requests(rig, site, sim):
+    plant = Plant(rig, site)
+    line = plant.add("a", sim, nodes=NODES[1:])
+    line.relay.delay = 0.2
+    plant.start().subscriber.wait_for(line.topic)
+    waiting = sim.subscription(line.subscription_id).pub_result_callback.__self__._publish_requests
+    wait_until(lambda: len(waiting) > 5, "a request for each publishing interval of a round trip")

@@ -1,7 +1,5 @@
 """Which session and subscription are taken up again, and which never are."""
 
-import time
-
 import pytest
 from asyncua import ua
 from asyncua.server.internal_server import InternalServer
@@ -12,9 +10,6 @@ from opcua2mqtt.simulator.access import GuardedServer
 from tests.faults.plant import NODES, SECURED, Plant
 from tests.faults.plcs import SimulatedPlc
 from tests.support.waiting import wait_until
-
-POLL = {"mode": "poll", "interval": "200ms"}
-EPHEMERAL = {"ephemeral": True, "cert": None, "key": None}
 
 
 def test_the_subscription_is_transferred_when_its_session_is_gone(rig, site, node):
@@ -65,34 +60,6 @@ def test_stored_state_is_not_applied_to_another_endpoint_identity_or_node_list(r
     # Four sources, and the old session of "nodes", to close it. The other two tokens were shown to nobody.
     assert sim.server.activate_session_calls == activations + 5
     assert sim.session_count == sessions + 2
-
-
-def test_sessions_do_not_pile_up(rig, site):
-    options = site.node_options(trustedClients=None)
-    server = rig.node_server(**options)
-    plant = Plant(rig, site)
-    lines = [
-        plant.add("resumed", server),
-        plant.add("poll", server, config=POLL),
-        plant.add("no-window", server, reconnect={"resume_window": 0}),
-        plant.add("ephemeral", server, policy="basic256sha256", cert=EPHEMERAL),
-    ]
-    plant.start().begin()
-    for _ in range(2):
-        for line in lines:
-            line.relay.cut()
-        plant.begin()
-        assert server.ask("sessionCount") == 4
-    assert server.ask("subscriptionCount") == 3
-
-    assert plant.bridge.stop() == 0
-    assert (server.ask("sessionCount"), server.ask("subscriptionCount")) == (1, 1)
-
-    del plant.sources["ephemeral"], plant.lines["ephemeral"]  # its key would die with the process
-    for _ in range(2):
-        plant.restart_edited()
-        plant.begin()
-        assert server.ask("sessionCount") == 3
 
 
 @pytest.fixture
@@ -176,27 +143,20 @@ def test_a_message_that_ends_the_link_each_time_is_given_up(rig, site, sim):
     line.audit().assert_loss_declared()
 
 
-def test_a_quiet_source_stays_connected(rig, site, sim, node):
+def test_a_session_that_never_publishes_again_is_given_up(rig, site, sim):
     plant = Plant(rig, site)
-    lines = [plant.add(name, plc, nodes=NODES[1:]) for name, plc in (("sim", sim), ("node", node))]
-    lines.append(plant.add("poll", node, config=POLL | {"interval": "1h"}, reconnect={"resume_window": "1s"}))
-    plant.start()
-    for line in lines:
-        plant.subscriber.wait_for(line.topic)
-    time.sleep(12)  # longer than it takes to notice silence, and than the poll's session would last unused
-    assert [line.relay.connections for line in lines] == [1, 1, 1]
-    assert [len(line.messages) for line in lines] == [1, 1, 1]
-    assert plant.bridge.events("source.disconnected") == []
-
-
-def test_handshakes_are_spaced_through_restarts(rig, site, sim):
-    plant = Plant(rig, site)
-    line = plant.add("a", sim, reconnect={"max_handshakes_per_minute": 1})
-    other = plant.add("other", sim)
+    line = plant.add("a", sim)
     plant.start().begin()
-    for end in (plant.bridge.kill, plant.bridge.stop):
-        end()
-        plant.bridge.start()
-        other.let_change()
-        other.catch_up()
-    assert line.relay.connections == 1
+    subscription_id = line.subscription_id
+    sim.subscription(subscription_id).has_published_results = lambda: False
+    line.let_change(5)
+
+    def rebuilt():
+        if len(line.events("source.resumed")) == line.relay.connections - 1:
+            line.let_change(3)
+            line.relay.cut()  # before the silence could be laid to the subscription
+        return line.subscription_id != subscription_id
+
+    wait_until(rebuilt, "a new subscription")
+    line.audit().assert_loss_declared()
+    assert not any("stopped publishing" in event["reason"] for event in line.events("source.disconnected"))

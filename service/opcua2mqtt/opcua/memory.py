@@ -47,6 +47,11 @@ class Memory:
         self._sink = sink
         self._saved_plan: str | None = None
 
+    @property
+    def progress(self) -> object:
+        """Changes with each message or keep-alive that is taken in."""
+        return self._sink.marks.get("sequences"), self._sink.marks.get("complete_us")
+
     def load(self) -> None:
         """A record that cannot be used costs only the resuming, and the gap says so."""
         try:

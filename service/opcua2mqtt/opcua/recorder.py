@@ -74,7 +74,7 @@ class Recorder:
         stored = {number: last for number, *last in marks["sequences"]} if ours else {}
         for subscription_id in self._monitored.subscriptions:
             track = self._track(subscription_id, resumed=True)
-            track.complete_us = marks.get("complete_us", 0)
+            track.complete_us = min(marks.get("complete_us", 0), self._started_us - 1)  # our clock may have gone back
             track.sequence, track.publish_ticks = stored.get(subscription_id, (0, 0))
             if track.sequence:  # its acknowledgement may never have been sent
                 self.to_acknowledge.append((track.id, track.sequence))

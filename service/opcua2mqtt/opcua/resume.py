@@ -26,8 +26,9 @@ class Resumer:
     def __init__(self, memory: Memory, source_id: str) -> None:
         self._memory, self._source_id = memory, source_id
         self._hangups = 0
-        # Resumptions in a row that failed while catching up, as where one message ends the link each time.
+        # Resumptions in a row that brought nothing, as where one message ends the link each time.
         self._fruitless = 0
+        self._progress: object = None
 
     async def establish(self, link: Link, session: Session, *, same_run: bool) -> Ticket | None:
         """Afterwards the memory's `monitored` is None unless the session holds those subscriptions.
@@ -41,8 +42,10 @@ class Resumer:
             memory.peer, memory.ticket, memory.monitored = peer, None, None
         if memory.monitored and (not window or memory.monitored.plan != plan_digest(config)):
             memory.monitored = None
+        if (progress := memory.progress) != self._progress:
+            self._progress, self._fruitless = progress, 0
         if self._fruitless >= _MAX_FRUITLESS:
-            memory.monitored = None
+            memory.monitored, self._fruitless = None, 0
 
         old = memory.ticket
         # After a restart a counted token may be another client's, and activating it would take that client's session.
@@ -63,11 +66,9 @@ class Resumer:
         # Subscription ids are small numbers, which after a restart may be another client's too.
         if monitored and _same_run(session, started) and await self._transfer(session, list(monitored.subscriptions)):
             memory.monitored = monitored
+            self._fruitless += 1
         await memory.save()
         return ticket
-
-    def streaming(self) -> None:
-        self._fruitless = 0
 
     async def _open_if_room(self, link: Link, timeout: float) -> Ticket | None:
         """Where the server is full, one of its sessions is likely ours."""

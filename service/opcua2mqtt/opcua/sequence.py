@@ -41,7 +41,8 @@ class QueueWatch:
 
         A republished message does not say so, and then the cycle is taken to go on in what follows it closely.
         """
-        after_outage = complete_us < self._outage_until_us
+        if not (after_outage := complete_us < self._outage_until_us):
+            self._outage_until_us = 0  # for good, also if the server's clock is set back
         if published_us >= self._cycle_until_us:
             late = published_us - complete_us > 1.5 * self._interval_us + 100_000
             self._counts = Counter() if late or after_outage else None

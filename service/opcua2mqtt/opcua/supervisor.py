@@ -101,7 +101,6 @@ class Supervisor:
 
     def _streaming(self) -> None:
         status = self._status
-        self._resumer.streaming()
         if status.enter("streaming"):
             log.info("source.streaming", source=status.id, endpoint=status.endpoint, nodes=len(status.tags))
 

@@ -42,6 +42,7 @@ class Intake:
         self._room_made = asyncio.Event()
         self._jammed = False  # whether a wait for room was in vain, and nothing has left since
         self._crowded_out: set[str] = set()  # sources whose denied topics have had their share
+        self._warned_of_size: set[str] = set()
         self._no_droppable_until = 0
 
     def takes_keyframe(self, source: str) -> bool:
@@ -57,7 +58,8 @@ class Intake:
         if not self._crowded():
             self._crowded_out.clear()
         if not len(self._ledger):
-            self._jammed = self._status.outbox.full = False
+            self._jammed = False
+            self._status.outbox.full &= self._ledger.failing
 
     async def offer(self, messages: list[Message], offer: Offer) -> None:
         """Stores the messages and the marks in one transaction, unless they exceed the whole outbox.
@@ -75,7 +77,8 @@ class Intake:
             if offer.kind == "keyframe":
                 return self._give_up(messages, 0, offer)
             if self._config.on_full == "drop_newest":
-                self._drop(held, offer, "new messages on topics that the broker denies are dropped")
+                self._note_full("new messages on topics that the broker denies are dropped")
+                self._drop(held, offer)
                 messages = [message for message in messages if message.topic not in denied]
             elif not self._evict(held):
                 break
@@ -124,14 +127,14 @@ class Intake:
         """For when the whole cannot be waited for. Returns what is left, or None if nothing could be done."""
         ledger = self._ledger
         if too_large := [message for message in messages if self._cost(message) > ledger.store.largest]:
-            self._drop(too_large, offer, "a message is larger than buffer.max_size allows, and is dropped")
+            self._drop_too_large(too_large, offer)
             return [message for message in messages if self._cost(message) <= ledger.store.largest]
         # Changes stay whole where they can, because after a kill the server sends all of them again.
         if fitting and (offer.kind == "poll" or not len(ledger)):
             return messages[fitting:] if self._store(messages[:fitting], offer, last=False) else None
         if fitting or len(ledger) or ledger.failing or ledger.store.size < self._config.max_size:
             return None
-        self._drop(messages[:1], offer, "a message is larger than buffer.max_size allows, and is dropped")
+        self._drop_too_large(messages[:1], offer)
         return messages[1:]
 
     def _cost(self, message: Message) -> int:
@@ -181,12 +184,20 @@ class Intake:
             self._ledger.edit_cursor(offer.source).stale = True
         elif messages:
             stored = fitting if fitting and self._store(messages[:fitting], offer, last=False) else 0
-            self._drop(messages[stored:], offer, "new messages are dropped")
+            self._note_full("new messages are dropped")
+            self._drop(messages[stored:], offer)
         self._ledger.edit_cursor(offer.source).marks.update(offer.marks)
         self._ledger.commit()
 
-    def _drop(self, messages: Sequence[Message], offer: Offer, effect: str) -> None:
-        self._note_full(effect)
+    def _drop_too_large(self, messages: Sequence[Message], offer: Offer) -> None:
+        if offer.source not in self._warned_of_size:
+            self._warned_of_size.add(offer.source)
+            size = max(len(message.payload) for message in messages)
+            log.error("message.too_large", source=offer.source, bytes=size, effect="dropped; raise buffer.max_size")
+        self._status.outbox.last_error = f"a message of {offer.source} is too large for buffer.max_size"
+        self._drop(messages, offer)
+
+    def _drop(self, messages: Sequence[Message], offer: Offer) -> None:
         self.count_dropped(offer.source, len(messages), sum(message.values for message in messages))
         self._ledger.edit_cursor(offer.source).declare(offer.since_us, offer.received_us, stale=True)
 

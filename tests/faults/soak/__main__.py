@@ -46,6 +46,9 @@ def soak(rig, seed, count):
     audits = dict(zip(faults.plant.lines, faults.plant.audits(), strict=True))
     print(f"\nSeed {seed}: {tally.total()} faults in {count} rounds and {time.monotonic() - started:.0f} s")
     print("\n".join(f"{times:6}  {name}" for name, times in tally.most_common()))
+    faults.read_log()
+    print("\nGaps, other than those of a full outbox")
+    print("\n".join(f"{times:6}  {reason}" for reason, times in faults.gaps.most_common()))
     rows = {name: (a.made, a.delivered, a.declared, len(a.lost), a.repeats) for name, a in audits.items()}
     rows["total"] = tuple(map(sum, zip(*rows.values(), strict=True)))
     print(f"\n{'source':14}{'changes made':>14}{'delivered':>11}{'declared missing':>18}{'silently lost':>15}  repeats")
@@ -53,7 +56,6 @@ def soak(rig, seed, count):
         print(f"{name:14}{made:14}{delivered:11}{declared:18}{lost:15}{repeats:9}")
     print()
 
-    faults.note_tracebacks()
     problems = resources.report()
     for name, audit in audits.items():
         problems += [f"{name}: {wrong}" for wrong in audit.wrongs[:5]]

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from collections import Counter
 
 from tests.faults.plant import SECURED, Plant
 from tests.faults.plcs import NodePlc, SimulatedPlc
@@ -26,7 +27,7 @@ class Faults:
             "on_full": chance.choice(["drop_newest", "drop_oldest"]),
         }
         plant.start(buffer=buffer).begin()
-        self.tracebacks = []
+        self.tracebacks, self.gaps = [], Counter()
         self._recovered = True
 
     def inflict(self, *, restarts):
@@ -163,9 +164,11 @@ class Faults:
         bridge = self.plant.bridge
         assert bridge.running, "the bridge has exited by itself"
         end()
-        self.note_tracebacks()
+        self.read_log()
         yield self._while() / 3
         bridge.start()
 
-    def note_tracebacks(self):
+    def read_log(self):
+        """Once for each run of the bridge."""
+        self.gaps.update(event["reason"] for event in self.plant.bridge.events("source.gap"))
         self.tracebacks += [line for line in self.plant.bridge.stderr if "Traceback" in line]
