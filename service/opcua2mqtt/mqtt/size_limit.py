@@ -1,12 +1,14 @@
 """The largest packet that a broker takes, where it does not say so in its CONNACK and only refuses."""
 
+import math
 import time
 
 from opcua2mqtt.model import Stored
 from opcua2mqtt.mqtt.packets import MAX_PACKET, Packet, Terms, packets_for
 
 _SMALLEST = 512  # a broker that hangs up on less than this has another reason
-_TRUSTED_FOR = 600.0  # seconds; the limit may be raised, or a bad link may have been taken for one
+_TRUSTED_FOR = 600.0  # seconds for which values are left out untried; the limit may be raised
+_HANG_UPS_TRUSTED_FOR = 3600.0  # a bad link may have been taken for a limit
 
 
 class SizeLimit:
@@ -14,10 +16,12 @@ class SizeLimit:
 
     def __init__(self) -> None:
         self._guess = self._known = MAX_PACKET
-        self._known_until = 0.0
+        self._known_until, self._guess_until = 0.0, math.inf
         self._in_vain_until = 0.0
 
     def packets(self, message: Stored, terms: Terms) -> tuple[list[Packet], list[str]]:
+        if self._guess < MAX_PACKET and time.monotonic() > self._guess_until:
+            self._guess = self._known = MAX_PACKET
         packets, too_large = packets_for(message, terms, min(self._guess, terms.max_packet))
         if not too_large or self._guess >= terms.max_packet:
             return packets, too_large
@@ -40,4 +44,5 @@ class SizeLimit:
             self._known, self._known_until = size - 1, now + _TRUSTED_FOR
         else:
             self._guess = max(size // 2, smallest)
+        self._guess_until = math.inf if for_its_size else now + _HANG_UPS_TRUSTED_FOR
         return True
