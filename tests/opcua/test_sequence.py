@@ -39,6 +39,10 @@ def test_a_queue_may_be_spread_over_the_messages_of_one_cycle():
     assert full([(2, 9, True), (2, 11, True), (2, 11, False)]) == [False, True, False]
 
 
+def test_a_cycle_that_never_ends_is_watched_too():
+    assert full([(4, 1, True), (4, 2, True), (4, 3, True), (4, 4, True)]) == [False, True, False, True]
+
+
 def test_republished_messages_are_one_cycle_only_if_they_were_sent_together():
     assert full([(2, 9, None), (2, 9.01, None)], outage=True) == [False, True]
     assert full([(2, 1, None), (2, 2, None), (2, 3, False)], outage=True) == [False, False, False]

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from opcua2mqtt.opcua.monitored import Item
 
 _LAST = 0xFFFF_FFFF  # numbers run from 1 to this, and then start at 1 again
+_SAY_AGAIN_US = 2_000_000
 
 
 def following(sequence: int) -> int:
@@ -33,6 +34,7 @@ class QueueWatch:
         self._outage_until_us = outage_until_us
         self._counts: Counter[int] | None = None
         self._cycle_until_us: float = 0
+        self._said_until_us = 0
 
     def came_back_full(
         self, handles: Sequence[int], items: Mapping[int, Item], complete_us: int, published_us: int, more: bool | None
@@ -44,8 +46,10 @@ class QueueWatch:
         if not (after_outage := complete_us < self._outage_until_us):
             self._outage_until_us = 0  # for good, also if the server's clock is set back
         if published_us >= self._cycle_until_us:
-            late = published_us - complete_us > 1.5 * self._interval_us + 100_000
-            self._counts = Counter() if late or after_outage else None
+            self._counts, self._said_until_us = None, 0
+        late = published_us - complete_us > 1.5 * self._interval_us + 100_000
+        if self._counts is None and (late or after_outage) and published_us >= self._said_until_us:
+            self._counts = Counter()
         self._cycle_until_us = published_us + self._interval_us / 4 if more is None else math.inf if more else 0
         counts = self._counts
         if counts is None:
@@ -54,6 +58,7 @@ class QueueWatch:
         # A queue of one is always full, and asks for no more than the last value of a quiet spell.
         least = 1 if after_outage else 2
         if any(handle in items and counts[handle] >= items[handle].queue_size >= least for handle in handles):
-            self._counts = None  # once for each cycle is enough
+            # Once for each cycle is enough, but that of an overloaded server never ends.
+            self._counts, self._said_until_us = None, published_us + _SAY_AGAIN_US
             return True
         return False
