@@ -1,6 +1,7 @@
 """The payload formats. Each turns one batch into messages."""
 
 from collections.abc import Callable
+from typing import Any
 
 import orjson
 
@@ -26,25 +27,27 @@ def to_messages(source: Source, batch: Batch, tags: TagTable) -> list[Message]:
 
 
 def _grouped(source: Source, batch: Batch, tags: TagTable, attributes: dict[str, str]) -> list[Message]:
-    topic, names = fill_topic(source, batch.subscription_id), tags.names
+    topic, by_handle = fill_topic(source, batch.subscription_id), tags.names
+    names = [by_handle[handle] for handle in batch.handles]
 
-    def body(group: Batch) -> dict[str, object]:
-        return dict(zip([names[handle] for handle in group.handles], group.values, strict=True))
+    def message(positions: list[int] | None, values: dict[str, Any]) -> Message:
+        count, flags = len(values), {}
+        if batch.statuses or batch.unsupported:
+            group = batch if positions is None else batch.take(positions)
+            values.update((by_handle[group.handles[i]], None) for i, code in group.statuses.items() if code & NOT_GOOD)
+            flags = flagged(group, by_handle)
+        values["ts_us"] = _timestamp_us(batch, positions)
+        return Message(topic, orjson.dumps(values), attributes | flags, count)
 
-    def message(group: Batch, values: dict[str, object]) -> Message:
-        for i, status in group.statuses.items():
-            if status & NOT_GOOD:
-                values[names[group.handles[i]]] = None
-        values["ts_us"] = _timestamp_us(group)
-        return Message(topic, orjson.dumps(values), attributes | flagged(group, names), len(group))
-
-    if len(values := body(batch)) == len(batch):
-        return [message(batch, values)]
-    return [message(group, body(group)) for group in groups(batch, names)]
+    # A server sends a node's values one after another, so a repeat often shows at once.
+    if names[:1] != names[1:2] and len(values := dict(zip(names, batch.values, strict=True))) == len(names):
+        return [message(None, values)]
+    return [message(positions, values) for positions, values in groups(batch, names)]
 
 
-def _timestamp_us(batch: Batch) -> int:
-    for ticks in (batch.source_ticks, batch.server_ticks):
+def _timestamp_us(batch: Batch, positions: list[int] | None) -> int:
+    for column in (batch.source_ticks, batch.server_ticks):
+        ticks = column if positions is None else [column[i] for i in positions]
         newest = max(ticks)
         if newest >= MAX_TICKS:
             newest = max((tick for tick in ticks if tick < MAX_TICKS), default=0)

@@ -1,7 +1,8 @@
 """Putting the values of one response in order, and into groups in which no node repeats."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from opcua2mqtt.model import MAX_TICKS, Batch
 from opcua2mqtt.payload.attributes import overflowed
@@ -10,33 +11,36 @@ from opcua2mqtt.payload.attributes import overflowed
 def time_order(batch: Batch) -> list[int]:
     """Positions by time. A node's own values keep their order, even where its clock stepped back."""
     times = batch.source_ticks
-    if not times or min(times) <= 0 or max(times) >= MAX_TICKS:
-        times = [
-            s if 0 < s < MAX_TICKS else t if 0 < t < MAX_TICKS else 0
-            for s, t in zip(times, batch.server_ticks, strict=True)
-        ]
-    latest = dict.fromkeys(batch.handles, 0)
-    keys = []
+    if min(times) <= 0 or max(times) >= MAX_TICKS:
+        pairs = zip(times, batch.server_ticks, strict=True)
+        times = [source if 0 < source < MAX_TICKS else server if server < MAX_TICKS else 0 for source, server in pairs]
+    keys, latest = [], dict[int, int]()
+    node, newest = -1, 0  # a node's values mostly come one after another, so the dict is seldom needed
     for handle, time in zip(batch.handles, times, strict=True):
-        if time > latest[handle]:
-            latest[handle] = time
-        keys.append(latest[handle])
+        if handle != node:
+            latest[node] = newest
+            node, newest = handle, latest.get(handle, time)
+        if time > newest:
+            newest = time
+        keys.append(newest)
     return sorted(range(len(keys)), key=keys.__getitem__)
 
 
-def groups(batch: Batch, names: Sequence[str]) -> list[Batch]:
-    """A new group starts only when a name would repeat. For a moment after a reload, two handles can share one."""
-    handles, order = batch.handles, time_order(batch)
-    result, start = [], 0
-    seen: set[str] = set()
-    for end, position in enumerate(order):
-        name = names[handles[position]]
-        if name in seen:
-            result.append(batch.take(order[start:end]))
-            start = end
-            seen.clear()
-        seen.add(name)
-    return [*result, batch.take(order[start:])]
+def groups(batch: Batch, names: list[str]) -> Iterator[tuple[list[int], dict[str, Any]]]:
+    """Positions, and their values by name. A new group starts only when a name would repeat.
+
+    It goes by `names`, one for each position, because for a moment after a reload two handles can share a name.
+    """
+    order, values, start = time_order(batch), batch.values, 0
+    group: dict[str, Any] = {}
+    for position in order:
+        name = names[position]
+        if name in group:
+            start, positions = start + len(group), order[start : start + len(group)]
+            yield positions, group
+            group = {}
+        group[name] = values[position]
+    yield order[start:], group
 
 
 def last_values(batch: Batch) -> Batch:
