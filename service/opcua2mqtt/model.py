@@ -4,7 +4,7 @@ import base64
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
 MAX_NODES = 200_000
@@ -152,6 +152,9 @@ class Batch:
             self.subscription_id,
             self.keyframe,
         )
+
+
+Kind = Literal["changes", "poll", "keyframe"]  # each has its own rule for a full outbox
 
 
 class Message(NamedTuple):

@@ -49,9 +49,9 @@ def goes_silent(peer):
 def piles_up(peer):
     """Answers Publish with all that is allowed, while it keeps the bridge waiting for a layout."""
     peer.server.script["Browse"] = silent
-    if peer.server.calls["Publish"] <= 8:
+    if peer.server.calls["Publish"] <= 10:
         peer.published += 1
-        value = wire.structure("Unknown", b"") if peer.published == 8 else wire.int32(1)
+        value = wire.structure("Unknown", b"") if peer.published == 10 else wire.int32(1)
         peer.answer(pack("I", 1) + NULL + b"\1" + wire.data_changes(peer.published, {0: value}))
     else:
         peer.answer(bytes(30 << 20))

@@ -44,6 +44,9 @@ class World:
     def report(self, _refused):
         pass
 
+    def messages(self, *_):
+        return []
+
     async def put(self, *_):
         pass
 

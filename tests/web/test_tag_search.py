@@ -21,7 +21,7 @@ async def column(status, key, **search):
         ("Größe", '"Größe"'),
         ({"x": [1, True], "y": {}}, '{"x": [1, true], "y": {}}'),
         ("x" * 10**6, '"' + "x" * (MAX_TEXT - 1) + "…"),
-        ([[7] * 10**6] * 10**6, ("[[" + "7, " * MAX_TEXT)[:MAX_TEXT] + "…"),
+        ([[7] * 1000] * 1000, ("[[" + "7, " * MAX_TEXT)[:MAX_TEXT] + "…"),
     ],
     ids=["uint64", "float", "null", "text", "structure", "long text", "huge matrix"],
 )

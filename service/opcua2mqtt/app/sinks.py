@@ -5,14 +5,14 @@ import sys
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import orjson
 import structlog
 
 from opcua2mqtt.app.state import write_private
 from opcua2mqtt.config import Source
-from opcua2mqtt.model import NOT_GOOD, Batch, Message
+from opcua2mqtt.model import NOT_GOOD, Batch, Kind, Message
 from opcua2mqtt.outbox import Cursor, Offer, Outbox
 from opcua2mqtt.payload.formats import to_messages
 from opcua2mqtt.status import SourceStatus
@@ -34,7 +34,9 @@ class SourceSink(ABC):
     def _cursor(self, *, edit: bool = False) -> Cursor: ...
 
     @abstractmethod
-    async def _deliver(self, messages: list[Message], batch: Batch, since_us: int, marks: dict[str, Any]) -> None: ...
+    async def put(
+        self, messages: list[Message], kind: Kind, since_us: int, received_us: int, marks: dict[str, Any]
+    ) -> None: ...
 
     @property
     def marks(self) -> dict[str, Any]:
@@ -48,12 +50,12 @@ class SourceSink(ABC):
     def wants_keyframe(self) -> bool:
         return self._cursor().stale
 
-    async def put(self, batch: Batch, tags: TagTable, since_us: int, marks: dict[str, Any]) -> None:
+    def messages(self, batch: Batch, tags: TagTable) -> list[Message]:
         if not batch.keyframe:
             tags.remember(batch)
             self._status.values += len(batch)
             self._status.bad_values += sum(1 for status in batch.statuses.values() if status & NOT_GOOD)
-        await self._deliver(to_messages(self.source, batch, tags), batch, since_us, marks)
+        return to_messages(self.source, batch, tags)
 
     def mark(self, marks: dict[str, Any]) -> None:
         self._cursor(edit=True).marks.update(marks)
@@ -87,13 +89,12 @@ class OutboxSink(SourceSink):
     def wants_keyframe(self) -> bool:
         return super().wants_keyframe and self._outbox.takes_keyframe(self.source.id)
 
-    async def _deliver(self, messages: list[Message], batch: Batch, since_us: int, marks: dict[str, Any]) -> None:
-        kind: Literal["changes", "poll", "keyframe"] = "keyframe" if batch.keyframe else "changes"
-        if batch.subscription_id is None:
-            kind = "poll"
+    async def put(
+        self, messages: list[Message], kind: Kind, since_us: int, received_us: int, marks: dict[str, Any]
+    ) -> None:
         publish = self.source.publish
         terms = publish.qos, publish.retain, publish.attributes == "payload"
-        await self._outbox.offer(messages, Offer(self.source.id, kind, *terms, since_us, batch.received_us, marks))
+        await self._outbox.offer(messages, Offer(self.source.id, kind, *terms, since_us, received_us, marks))
 
     def mark(self, marks: dict[str, Any]) -> None:
         super().mark(marks)
@@ -130,13 +131,15 @@ class PrintSink(SourceSink):
     def _cursor(self, *, edit: bool = False) -> Cursor:
         return self._own_cursor
 
-    async def _deliver(self, messages: list[Message], batch: Batch, since_us: int, marks: dict[str, Any]) -> None:
+    async def put(
+        self, messages: list[Message], kind: Kind, since_us: int, received_us: int, marks: dict[str, Any]
+    ) -> None:
         cursor = self._own_cursor
         for message in messages:
-            attributes = message.attributes | cursor.next_attributes(batch.received_us)
+            attributes = message.attributes | cursor.next_attributes(received_us)
             line = {"topic": message.topic, "payload": orjson.Fragment(message.payload), "attributes": attributes}
             sys.stdout.buffer.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
         sys.stdout.buffer.flush()
         cursor.marks.update(marks)
-        cursor.stale &= not batch.keyframe
+        cursor.stale &= kind == "changes"
         self._status.messages += len(messages)

@@ -36,4 +36,6 @@ class Keyframes:
             self.owed = False
             table = self._monitored.tags
             if batch := table.keyframe(next(iter(self._monitored.subscriptions))):
-                await self._sink.put(batch, table, batch.received_us, {})
+                await self._sink.put(
+                    self._sink.messages(batch, table), "keyframe", batch.received_us, batch.received_us, {}
+                )

@@ -47,7 +47,10 @@ class Poller:
                 on_streaming()
                 if missed and last_us is not None:
                     self._sink.gap(last_us, "polls were missed")
-                await self._sink.put(batch, self._tags, last_us or asked_us, {"complete_us": asked_us})
+                messages = self._sink.messages(batch, self._tags)
+                await self._sink.put(
+                    messages, "poll", last_us or asked_us, batch.received_us, {"complete_us": asked_us}
+                )
                 previous, tick, last_us = tick, next_tick(tick, time.monotonic() - start, interval), asked_us
                 await channel.sleep(start + tick * interval - time.monotonic())
                 tick = next_tick(tick - 1, time.monotonic() - start, interval)  # the sleep itself may have stalled

@@ -1,12 +1,12 @@
 """Hands each subscription's messages to the sink in order and once. What is missing is fetched again, or declared."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from opcua2mqtt.codes import StatusCodes, status_name
 from opcua2mqtt.config import SubscribeConfig
 from opcua2mqtt.errors import LinkError, ServiceError
-from opcua2mqtt.model import now_us, ticks_to_us
+from opcua2mqtt.model import Message, now_us, ticks_to_us
 from opcua2mqtt.opcua import encode
 from opcua2mqtt.opcua.deadband import Deadbands
 from opcua2mqtt.opcua.decode import Notification, notification
@@ -42,10 +42,21 @@ def changes_since_us(complete_us: int, config: SubscribeConfig) -> int:
 class _Track:
     id: int
     queues: QueueWatch
-    resumed: bool
-    complete_us: int  # every change until then is stored, or declared missing
-    sequence: int = 0  # of the last message stored
+    resumed: bool  # until the first cycle has ended
+    complete_us: int  # every change until then is taken, or declared missing
+    sequence: int = 0  # of the last message taken
     publish_ticks: int = 0  # of that message
+    cycle_us: int = 0  # when the first part of an unfinished cycle was sent
+
+
+@dataclass(slots=True)
+class _Group:
+    """Responses that are to be stored in one transaction."""
+
+    since_us: int
+    received_us: int
+    messages: list[Message] = field(default_factory=list)
+    acknowledgements: list[tuple[int, int]] = field(default_factory=list)
 
 
 class Recorder:
@@ -63,6 +74,7 @@ class Recorder:
         self._on_unknown_nodes = on_unknown_nodes
         self._tracks: dict[int, _Track] = {}
         self._deadbands = Deadbands()
+        self._group: _Group | None = None  # while there is one, the tracks are ahead of the sink
         self._started_us = now_us()
         self.to_acknowledge: list[tuple[int, int]] = []
         self.values_missing = False  # whether the tag table lacks current values that will not come by themselves
@@ -85,7 +97,10 @@ class Recorder:
                     break
 
     async def take(self, subscription_id: int, message: Notification, received_us: int, more: bool) -> None:
-        """A message from a Publish response. `more` says that the server has further ones waiting."""
+        """A message from a Publish response. `more` says that the server has further ones waiting.
+
+        Its values are safe, and acknowledged, only after `flush`.
+        """
         track = self._tracks.get(subscription_id) or self._track(subscription_id)
         missing = distance(following(track.sequence), message.sequence)
         if not (track.sequence or track.resumed or 0 <= missing <= _MAX_REPUBLISHED):
@@ -94,17 +109,25 @@ class Recorder:
             await self._repair(track, message.sequence, missing)
         if message.keep_alive:
             if missing >= 0 and not more:
-                track.complete_us = self._published_us(message, received_us)
+                track.complete_us, track.cycle_us = self._published_us(message, received_us), 0
         elif missing >= 0:
-            await self._store(track, message, received_us, more)
-        elif message.publish_ticks <= track.publish_ticks:
+            await self._add(track, message, received_us, more)
+        elif 0 < message.publish_ticks <= track.publish_ticks:
             self.to_acknowledge.append((track.id, message.sequence))  # a repeat
         else:
             raise SubscriptionLost("the server's numbering went backwards")
+        if message.ended is not None:
+            await self.flush()
         _raise_if_ended(message)
 
+    async def flush(self) -> None:
+        if group := self._group:
+            await self._sink.put(group.messages, "changes", group.since_us, group.received_us, self._marks())
+            self.to_acknowledge += group.acknowledgements
+            self._group = None
+
     def finish(self) -> None:
-        if self._tracks:
+        if self._tracks and not self._group:
             self._sink.mark(self._marks())  # keep-alives have moved the time on
 
     def _track(self, subscription_id: int, *, resumed: bool = False) -> _Track:
@@ -122,7 +145,7 @@ class Recorder:
                 declared = False
                 continue
             if not declared:
-                self._lost(track, "the server no longer has a message that did not reach us")
+                await self._lost(track, "the server no longer has a message that did not reach us")
             track.sequence, declared = sequence, True
 
     async def _republish(self, track: _Track, sequence: int) -> bool:
@@ -134,11 +157,13 @@ class Recorder:
         message = await self._session.decode(reader, notification)
         if message.sequence != sequence or message.keep_alive:
             return False
-        await self._store(track, message, now_us(), more=None)  # whether it ended a cycle is not known
+        message.publish_ticks = message.publish_ticks or max(message.batch.server_ticks, default=0)
+        await self._add(track, message, now_us(), more=None)  # whether it ended a cycle is not known
+        await self.flush()
         _raise_if_ended(message)
         return True
 
-    async def _store(self, track: _Track, message: Notification, received_us: int, more: bool | None) -> None:
+    async def _add(self, track: _Track, message: Notification, received_us: int, more: bool | None) -> None:
         batch, monitored = message.batch, self._monitored
         batch.received_us, batch.subscription_id = received_us, track.id
         published_us = self._published_us(message, received_us)
@@ -147,23 +172,35 @@ class Recorder:
             batch = batch.take([i for i, handle in enumerate(batch.handles) if handle < len(monitored.tags.tags)])
             message.damage = "the server sent values for items that we did not ask for"
         if track.queues.came_back_full(batch.handles, monitored.items, track.complete_us, published_us, more):
+            await self.flush()  # a gap goes on the first message after it
             self._sink.gap(since_us, "a queue on the server came back full; a larger queue_size would bridge this")
         if message.damage:
-            self._lost(track, message.damage)
+            await self._lost(track, message.damage)
         if unknown := {batch.handles[i] for i, code in batch.statuses.items() if code in MISSING}:
             self._on_unknown_nodes(unknown)
         if monitored.bands:
             batch = self._deadbands.filter(batch, monitored.bands)
-        complete_us = published_us if more is False else track.complete_us
-        sequence = message.sequence or track.sequence
-        stored = _Track(track.id, track.queues, track.resumed, complete_us, sequence, message.publish_ticks)
-        await self._sink.put(batch, monitored.tags, since_us, self._marks(stored))
-        track.complete_us, track.sequence, track.publish_ticks = complete_us, sequence, message.publish_ticks
-        self.to_acknowledge.append((track.id, message.sequence))
+        group = self._group = self._group or _Group(since_us, received_us)
+        group.since_us, group.received_us = min(group.since_us, since_us), received_us
+        group.messages += self._sink.messages(batch, monitored.tags)
+        group.acknowledgements.append((track.id, message.sequence))
+        track.sequence, track.publish_ticks = message.sequence or track.sequence, message.publish_ticks
+        if more is not None:
+            self._move_on(track, message, published_us, more)
 
-    def _marks(self, newer: _Track | None = None) -> dict[str, object]:
-        known = self._tracks | {newer.id: newer} if newer else self._tracks
-        tracks = [known.get(number) or self._track(number) for number in self._monitored.subscriptions]
+    def _move_on(self, track: _Track, message: Notification, published_us: int, more: bool) -> None:
+        """A server may empty its queues at once and send the parts later, even after an outage."""
+        track.cycle_us = track.cycle_us or published_us
+        if more:
+            return
+        if track.resumed and (newest_us := ticks_to_us(max(message.batch.server_ticks, default=0))):
+            track.cycle_us = min(
+                track.cycle_us, max(newest_us + self._session.channel.clock_offset_us, track.complete_us)
+            )
+        track.complete_us, track.cycle_us, track.resumed = track.cycle_us, 0, False
+
+    def _marks(self) -> dict[str, object]:
+        tracks = [self._tracks.get(number) or self._track(number) for number in self._monitored.subscriptions]
         return {
             "subscriptions": self._monitored.id,
             "sequences": [(track.id, track.sequence, track.publish_ticks) for track in tracks],
@@ -175,8 +212,9 @@ class Recorder:
         published_us = ticks_to_us(message.publish_ticks)
         return min(published_us + self._session.channel.clock_offset_us, received_us) if published_us else received_us
 
-    def _lost(self, track: _Track, reason: str) -> None:
+    async def _lost(self, track: _Track, reason: str) -> None:
         """What is lost may be a tag's last change, so all values are read again for a keyframe."""
+        await self.flush()
         self._sink.gap(changes_since_us(track.complete_us, self._config), reason, stale=True)
         self._monitored.tags.forget()
         self.values_missing = True

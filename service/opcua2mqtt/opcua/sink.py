@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from opcua2mqtt.model import Batch
+from opcua2mqtt.model import Batch, Kind, Message
 from opcua2mqtt.tags import TagTable
 
 
@@ -23,10 +23,15 @@ class Sink(Protocol):
     def wants_keyframe(self) -> bool:
         """Whether something was lost, so that consumers may hold stale values."""
 
-    async def put(self, batch: Batch, tags: TagTable, since_us: int, marks: dict[str, Any]) -> None:
-        """Stores the batch's messages and the marks together, or counts the messages as dropped.
+    def messages(self, batch: Batch, tags: TagTable) -> list[Message]:
+        """Takes note of the values, and formats them."""
 
-        The batch holds the changes from `since_us` on.
+    async def put(
+        self, messages: list[Message], kind: Kind, since_us: int, received_us: int, marks: dict[str, Any]
+    ) -> None:
+        """Stores the messages and the marks together, or counts the messages as dropped.
+
+        They hold the changes from `since_us` on.
         """
 
     def mark(self, marks: dict[str, Any]) -> None:

@@ -7,7 +7,8 @@ buffers a frame of any claimed size, hangs on an Abort chunk and hides why a ser
 import asyncio
 import struct
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from asyncua import ua
@@ -46,6 +47,7 @@ class Transport(asyncio.Protocol):
         self.last_sent = self.last_received = time.monotonic()
         self._socket: asyncio.Transport | None = None
         self._unread = b""
+        self._unsent: list[bytes] | None = None
         self._chunks: list[bytes] = []
         self._chunk_bytes = 0
         self._chunks_of = 0
@@ -78,10 +80,25 @@ class Transport(asyncio.Protocol):
     def _write(self, request_id: int, frames: bytes) -> "asyncio.Future[Reply]":
         if self.failure or self._socket is None:
             raise self.failure or LinkError("not connected")
-        self._socket.write(frames)
+        if self._unsent is None:
+            self._socket.write(frames)
+        else:
+            self._unsent.append(frames)
         self.last_sent = time.monotonic()
         future = self._waiting[request_id] = asyncio.get_running_loop().create_future()
         return future
+
+    @contextmanager
+    def one_write(self) -> Iterator[None]:
+        """Sends the block's requests together, which wakes the server once. The block must not wait."""
+        unsent: list[bytes] = []
+        self._unsent = unsent
+        try:
+            yield
+        finally:
+            self._unsent = None
+            if unsent and self._socket is not None:
+                self._socket.write(b"".join(unsent))
 
     def fail(self, error: LinkError) -> None:
         """Ends the connection at once, without waiting for a peer that may never read what is unsent."""

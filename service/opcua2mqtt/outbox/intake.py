@@ -5,13 +5,13 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 import structlog
 
 from opcua2mqtt.config import BufferConfig
-from opcua2mqtt.model import Message, Stored
+from opcua2mqtt.model import Kind, Message, Stored
 from opcua2mqtt.outbox.ledger import Ledger
 from opcua2mqtt.outbox.store import Store
 from opcua2mqtt.status import Status
@@ -24,10 +24,10 @@ _KEPT_FREE = 8  # topics that the broker denies leave one part in this many to t
 
 
 class Offer(NamedTuple):
-    """What the messages of one batch have in common."""
+    """What messages that are stored together have in common."""
 
     source: str
-    kind: Literal["changes", "poll", "keyframe"]
+    kind: Kind
     qos: int
     retain: bool
     embed: bool
