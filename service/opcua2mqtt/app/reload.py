@@ -1,9 +1,11 @@
 """Taking up an edited configuration while running."""
 
 import asyncio
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import structlog
 
@@ -18,10 +20,11 @@ log = structlog.get_logger()
 
 _LOOK_EVERY = 1.0
 _SETTLE = 0.3  # an editor or a spreadsheet may save in several steps
+_EMPTIED = "has become empty, as if it were still being written; if that is meant, send SIGHUP"
 _NEEDS_RESTART = ("mqtt", "state_dir", "buffer", "shutdown_grace", "http", "shard")
 
 
-def load_checked(path: Path | None) -> Config:
+def _load(path: Path | None) -> Config:
     """The configuration, once its certificates and keys have passed too."""
     config = load_config(path, name_missing_files=True)
     errors, warnings = check_files(config)
@@ -33,24 +36,35 @@ def load_checked(path: Path | None) -> Config:
     return config
 
 
-def _stamps(files: Iterable[Path]) -> list[tuple[int, ...]]:
+class _Stamp(NamedTuple):
+    inode: int
+    size: int
+    written_ns: int
+
+
+def _stamp(file: Path) -> _Stamp | None:
     """Through symbolic links, so that a ConfigMap's swapped link counts. Unlike inotify, it works on every mount."""
-    stamps: list[tuple[int, ...]] = []
-    for file in files:
-        try:
-            found = file.stat()
-            stamps.append((found.st_ino, found.st_size, found.st_mtime_ns))
-        except OSError:
-            stamps.append(())
-    return stamps
+    try:
+        found = file.stat()
+    except OSError:
+        return None
+    return _Stamp(found.st_ino, found.st_size, found.st_mtime_ns)
+
+
+def _is_empty(file: Path) -> bool:
+    return (stamp := _stamp(file)) is not None and not stamp.size
 
 
 class Reloader:
-    def __init__(self, path: Path | None, config: Config, status: Status) -> None:
-        self._path, self._started_with, self._status = path, config, status
-        self._files = list(config.files)
-        self._seen = _stamps(self._files)
+    def __init__(self, path: Path | None, status: Status) -> None:
+        """Reads the configuration to start with. Raises ConfigError."""
+        self._path, self._status = path, status
+        self._seen: dict[Path, _Stamp | None] = {}
         self._asked = asyncio.Event()
+        began_ns = time.time_ns()
+        self.started_with = _load(path)
+        self._watch(self.started_with.files, began_ns)
+        self._filled = [file for file in self._seen if not _is_empty(file)]
 
     def ask(self) -> None:
         self._asked.set()
@@ -60,27 +74,32 @@ class Reloader:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LOOK_EVERY):
                     await self._asked.wait()
-            asked, stamps = self._asked.is_set(), _stamps(self._files)
+            asked, stamps = self._asked.is_set(), self._stamps()
             if not asked:
                 if stamps == self._seen:
                     continue
                 await asyncio.sleep(_SETTLE)
-                if _stamps(self._files) != stamps:
+                if self._stamps() != stamps:
                     continue
             self._asked.clear()
             self._seen = stamps
             await self._reload(sources, asked)
 
     async def _reload(self, sources: Sources, asked: bool) -> None:
-        status, running = self._status, self._started_with
+        status, running, began_ns = self._status, self.started_with, time.time_ns()
+        # `fetch > secret` leaves the file empty for a while, and a login with that would end a working source.
+        emptied = [] if asked else [file for file in self._filled if _is_empty(file)]
         try:
-            config = await asyncio.to_thread(load_checked, self._path)
+            config = await asyncio.to_thread(_load, self._path)
+            if problems := [f"{file}: {_EMPTIED}" for file in emptied if file in config.files]:
+                raise ConfigError(problems, config.files)
         except ConfigError as error:
             log.error("config.rejected", problems=error.problems, effect="the running configuration stays")
             status.config_error = str(error)
-            self._watch([*self._files, *error.files])
+            self._watch([*self._seen, *error.files], began_ns)
             return
-        self._watch(config.files)
+        self._watch(config.files, began_ns)
+        self._filled = [file for file in self._seen if not _is_empty(file)]
         status.config_error = None
         status.needs_restart = [key for key in _NEEDS_RESTART if getattr(config, key) != getattr(running, key)]
         if status.needs_restart:
@@ -90,8 +109,14 @@ class Reloader:
         await sources.apply(own, retry_failed=asked)
         log.info("config.reloaded", sources=len(own))
 
-    def _watch(self, files: Iterable[Path]) -> None:
-        """What was seen before the files were read stays, so that an edit during the reading is not missed."""
-        seen = dict(zip(self._files, self._seen, strict=True))
-        self._files = list(dict.fromkeys(files))
-        self._seen = [seen.get(file, stamp) for file, stamp in zip(self._files, _stamps(self._files), strict=True)]
+    def _stamps(self) -> dict[Path, _Stamp | None]:
+        return {file: _stamp(file) for file in self._seen}
+
+    def _watch(self, files: Iterable[Path], began_ns: int) -> None:
+        """An edit during the reading must not be missed, so what was seen before it stays."""
+
+        def first_seen(file: Path) -> _Stamp | None:
+            stamp = _stamp(file)
+            return None if stamp and stamp.size and began_ns <= stamp.written_ns <= time.time_ns() else stamp
+
+        self._seen = {file: self._seen[file] if file in self._seen else first_seen(file) for file in files}

@@ -12,7 +12,7 @@ from opcua2mqtt.app.reload import Reloader
 from opcua2mqtt.app.sinks import OutboxSink, PrintSink, SourceSink
 from opcua2mqtt.app.sources import MakeSink, Sources
 from opcua2mqtt.app.state import locked_state, service_client_id, session_path
-from opcua2mqtt.config import Config, Source
+from opcua2mqtt.config import Source
 from opcua2mqtt.errors import AuthFailed, BridgeError
 from opcua2mqtt.mqtt.publisher import Publisher
 from opcua2mqtt.outbox import Outbox
@@ -23,9 +23,11 @@ log = structlog.get_logger()
 
 
 class Service:
-    def __init__(self, path: Path | None, config: Config) -> None:
-        self._config, self._status = config, Status()
-        self._reloader = Reloader(path, config, self._status)
+    def __init__(self, path: Path | None) -> None:
+        """Raises ConfigError."""
+        self._status = Status()
+        self._reloader = Reloader(path, self._status)
+        self._config = self._reloader.started_with
         self._stop = asyncio.Event()
 
     async def print_messages(self) -> int:

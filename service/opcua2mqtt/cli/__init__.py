@@ -1,46 +1,30 @@
-"""The command line. Each command is a module with `command`: a function, or a Typer group."""
+"""The command line. This module imports no library, so that a signal is taken from the first moment."""
 
-import io
+import os
+import signal
 import sys
-from importlib import import_module
-from typing import Annotated
 
-import typer
-
-from opcua2mqtt.errors import BridgeError
-from opcua2mqtt.logs import configure_logs
-
-COMMANDS = ("run", "validate", "check", "browse", "watch", "cert", "import", "demo", "simulate", "schema")
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(import_module("importlib.metadata").version("opcua2mqtt"))
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    """Read PLCs over OPC UA and publish JSON to MQTT."""
+# For these a signal is the ordinary end. Any other command that is interrupted has not done its job.
+_UNTIL_STOPPED = ("run", "watch", "demo", "simulate")
+_STOP = (signal.SIGTERM, signal.SIGINT)
 
 
 def main() -> None:
-    # Typer's own tracebacks can show local variables, which may be secrets.
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback()(_root)
-    # Loading only the command asked for keeps the others' libraries out of the service's memory.
-    for name in [name for name in COMMANDS if sys.argv[1:2] == [name]] or COMMANDS:
-        command = import_module(f"{__name__}.{name.replace('import', 'import_')}").command
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
-    configure_logs()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a tag's name need not fit the terminal's encoding
+    command = sys.argv[1] if sys.argv[1:] else None
+    if command in _UNTIL_STOPPED:
+        # Until the command's event loop takes the signals, there is nothing to save.
+        for number in _STOP:
+            signal.signal(number, lambda *_: os._exit(0))
+    if command == "run":
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
-        app(prog_name="opcua2mqtt")
-    except BridgeError as error:
-        print(error, file=sys.stderr)
-        sys.exit(error.exit_code)
+        from opcua2mqtt.cli.dispatch import dispatch
+
+        dispatch()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    finally:
+        if command in _UNTIL_STOPPED:
+            # A closed loop puts the defaults back, and a second signal would replace the exit code.
+            for number in (*_STOP, signal.SIGHUP):
+                signal.signal(number, signal.SIG_IGN)
