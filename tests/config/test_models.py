@@ -203,3 +203,12 @@ def test_a_new_shard_takes_only_its_own_share():
     moved = [each for each in ids if before.owner_of(each) != after.owner_of(each)]
     assert {after.owner_of(each) for each in moved} == {3}
     assert 70 < len(moved) < 130
+
+
+def test_off_survives_a_tool_that_rewrites_it_as_false(tmp_path):
+    config = load(tmp_path, document(f"{PLAIN}, subscribe: {{keyframe_interval: false}}", top="http: {listen: False}"))
+    assert (config.http.address, config.sources[0].config.subscribe.keyframe_interval) == (None, None)
+
+
+def test_a_file_cannot_be_the_state_dir(tmp_path):
+    assert problem(tmp_path, document(top="state_dir: bridge.yaml")).endswith("bridge.yaml is a file; name a folder")

@@ -164,3 +164,8 @@ def test_a_written_sheet_holds_no_formula():
     assert rows[0][:3] == ["ns=2;s=a", "'-name'", "'=type'"]
     shown = ["'=1+1'", "'+a'", "'-a'", "'@a'", "\\t=a", "' =a'", "a;'=b", "\\x1b[2J", "-1.5", ""]
     assert [row[3] for row in rows] == shown
+
+
+def test_a_sheet_in_an_unknown_code_page_is_told_how_to_name_it(tmp_path):
+    (tmp_path / "tags.csv").write_bytes("Node ID,Name\nns=2;i=1,センサー\n".encode("cp932"))
+    assert "name its code page beside file" in problem(tmp_path, document(nodes=["{file: tags.csv}"]))

@@ -5,6 +5,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from opcua2mqtt.config.values import is_off
+
 BROKER_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 
 _URL = re.compile(r"([A-Za-z.+]+)://([^/?#]*)(.*)")
@@ -39,7 +41,7 @@ def parse_broker_url(text: str) -> Url:
 
 
 def parse_listen(text: str) -> tuple[str, int] | None:
-    if text.lower() == "off":
+    if is_off(text):
         return None
     if ":" not in text or text.startswith(":") or "/" in text:
         raise ValueError("must be host:port, such as 127.0.0.1:9484 or 0.0.0.0:9484, or off")

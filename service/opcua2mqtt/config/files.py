@@ -16,6 +16,10 @@ WESTERN = "cp1252"
 _UNICODE = ("utf_8", "utf_32", "utf_16")
 
 
+class NotText(ValueError):
+    """No encoding that was tried fits the file."""
+
+
 class TextFile(NamedTuple):
     text: str
     code_page: str | None  # None for Unicode; anything else is a guess
@@ -45,7 +49,7 @@ def read_text(path: Path, code_page: str = WESTERN) -> TextFile:
     matches = from_bytes(read_bytes(path), cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
     match = min(matches, key=lambda each: candidates.index(each.encoding), default=None)
     if match is None or "\0" in str(match):
-        raise ValueError(f"is not text in UTF-8, UTF-16 or {code_page}; save it as UTF-8 (a spreadsheet as CSV UTF-8)")
+        raise NotText(f"is not text in UTF-8, UTF-16 or {code_page}; save it as UTF-8 (a spreadsheet as CSV UTF-8)")
     return TextFile(str(match).lstrip("\ufeff"), None if match.encoding in _UNICODE else match.encoding)
 
 

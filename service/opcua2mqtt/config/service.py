@@ -1,6 +1,7 @@
 """The models of the configuration's top level."""
 
 import hashlib
+import os
 import re
 from functools import partial
 from pathlib import Path
@@ -211,7 +212,10 @@ class Settings(Block):
     @field_validator("state_dir")
     @classmethod
     def _resolve(cls, path: Path, info: ValidationInfo) -> Path:
-        return resolve_path(path, context_of(info).folder)
+        path = resolve_path(path, context_of(info).folder)
+        if os.path.isfile(path):  # noqa: PTH113 (Path's own can raise)
+            raise ValueError(f"{path} is a file; name a folder")
+        return path
 
 
 class Config(Settings):

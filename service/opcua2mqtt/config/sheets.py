@@ -10,7 +10,7 @@ from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
-from opcua2mqtt.config.files import WESTERN, read_text
+from opcua2mqtt.config.files import WESTERN, NotText, read_text
 from opcua2mqtt.config.problems import Report, printable
 from opcua2mqtt.config.sheet_layout import NODE_ID_START, SEARCHED_LINES, Layout, find_layout, tidy
 
@@ -19,6 +19,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _NUMBER_AND_UNIT = re.compile(r"\+?([0-9][0-9.,' ]{0,40}|[.,][0-9]{1,20})([eE][+-]?[0-9]{1,2})?\s*([A-Za-z%]*)")
 _GROUPED = re.compile(r"([1-9][0-9]{0,2}(\D)[0-9]{3}(?:\2[0-9]{3})*)((?!\2)[.,][0-9]+)?")
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$)|//")  # but not #N/A or #REF!
+_NAME_THE_CODE_PAGE = "or name its code page beside file, as in encoding: cp1250"
 _SUM_ROWS = ("total", "sum", "summe", "gesamt")
 _FORMULA_START = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
@@ -30,9 +31,12 @@ def read_sheet(path: Path, code_page: str | None, name: str, report: Report) -> 
     """
     if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113 (Path's own can raise)
         raise ValueError("is not a regular file")
-    file = read_text(path, code_page or WESTERN)
+    try:
+        file = read_text(path, code_page or WESTERN)
+    except NotText as error:
+        raise ValueError(f"{error}, {_NAME_THE_CODE_PAGE}") from None
     if file.code_page and not code_page:
-        report.warn((), f"{file.doubt}, or name its code page beside file, as in encoding: cp1250", name)
+        report.warn((), f"{file.doubt}, {_NAME_THE_CODE_PAGE}", name)
     layout = find_layout(list(islice(_lines(file.text), SEARCHED_LINES)))
     for doubt in layout.doubts:
         report.warn((), doubt, name)

@@ -107,11 +107,16 @@ def parse_choice(value: object, choices: Iterable[str]) -> str:
     raise ValueError(f"must be one of {', '.join(choices)}" + (f"; did you mean {close}?" if close else ""))
 
 
+def is_off(value: object) -> bool:
+    """A tool that reads YAML 1.1 and writes it again, as Helm and Ansible do, turns `off` into `false`."""
+    return _word(value) in ("off", "false")
+
+
 def unless(word: str, parse: Callable[[object], float]) -> Callable[[object], float | None]:
     """A parser that also takes a word, such as `off`, for no value."""
 
     def parse_or_none(value: object) -> float | None:
-        if value is None or _word(value) == word:
+        if value is None or (is_off(value) if word == "off" else _word(value) == word):
             return None
         try:
             return parse(value)
