@@ -33,6 +33,7 @@ def test_the_environment_alone_is_enough(rig, broker, simulator):
     bridge.send(signal.SIGINT)
     assert bridge.wait() == 0
     assert len(bridge.logs) == len(bridge.stderr)
+    assert not bridge.events("source.revised")
 
 
 def test_print_needs_no_broker_and_keeps_nothing(rig, broker, simulator):

@@ -1,4 +1,4 @@
-"""Who may open a session. Left alone, asyncua's server takes any password, certificate and policy."""
+"""The simulator's sessions. Left alone, asyncua's server takes any password, certificate and policy."""
 
 import secrets
 from typing import Any
@@ -80,3 +80,13 @@ class _Session(InternalSession):
             # A channel without security always opens, since discovery needs one.
             raise ServiceError(ua.StatusCodes.BadSecurityPolicyRejected)
         return await super().activate_session(params, peer_certificate)
+
+    async def create_monitored_items(
+        self, params: ua.CreateMonitoredItemsParameters
+    ) -> list[ua.MonitoredItemCreateResult]:
+        results = await super().create_monitored_items(params)
+        # asyncua reports every change, but claims to sample only once in a publishing interval.
+        for item, result in zip(params.ItemsToCreate, results, strict=True):
+            if item.RequestedParameters.SamplingInterval >= 0:
+                result.RevisedSamplingInterval = item.RequestedParameters.SamplingInterval
+        return results
