@@ -102,8 +102,12 @@ def certificate(
     signs=False,
     purposes=(SERVER, CLIENT),
     serial=None,
+    instead=None,
 ):
-    """An application's certificate. A host is text, or a GeneralName to be taken as it is."""
+    """An application's certificate. A host is text, or a GeneralName to be taken as it is.
+
+    `instead` is an extension that takes the place of the usual one of its kind.
+    """
     names = [_host(host) if isinstance(host, str) else host for host in hosts]
     names = [x509.UniformResourceIdentifier(uri), *names] if uri else names
     usages = ["digital_signature", "content_commitment", "key_encipherment", "data_encipherment"]
@@ -113,6 +117,7 @@ def certificate(
         x509.ExtendedKeyUsage(purposes),
         *[x509.SubjectAlternativeName(names)] * bool(names),
     ]
+    extensions = [instead if instead and instead.oid == each.oid else each for each in extensions]
     return _sign(name, key or rsa_key("leaf"), issuer, days, extensions, serial)
 
 

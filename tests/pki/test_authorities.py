@@ -130,3 +130,18 @@ def test_an_unreadable_list_lets_no_server_in(pki, trusting):
     write(pki / "crl" / "root.crl", revocation_list(root)[:-9])
     with pytest.raises(PkiError, match=r"root\.crl is not a revocation list"):
         judge(trusting(root), certificate(issuer=root))
+
+
+def test_a_bundle_of_lists_that_is_cut_short_lets_no_server_in(pki, trusting, family):
+    root, middle, server = family
+    lists = [revocation_list(root, encoding=Encoding.PEM), revocation_list(middle, server, encoding=Encoding.PEM)]
+    write(pki / "crl" / "all.pem", b"".join(lists)[:-100])
+    with pytest.raises(PkiError, match=r"all\.pem is not a revocation list"):
+        judge(trusting(root), server, middle)
+
+
+def test_an_authority_vouches_for_a_server_with_a_needless_path_length(trusting):
+    root = authority()
+    constraints = x509.UnrecognizedExtension(x509.BasicConstraints.oid, bytes.fromhex("3003020100"))
+    server = certificate(issuer=root, instead=constraints)
+    assert judge(trusting(root), server) == server.certificate

@@ -11,6 +11,7 @@ from structlog.testing import capture_logs
 
 from opcua2mqtt.errors import AuthFailed
 from opcua2mqtt.pki import PkiError, first_certificate, judge_server
+from opcua2mqtt.pki.extensions import is_authority
 from opcua2mqtt.pki.store import MAX_REJECTED, TrustStore
 from tests.pki.factory import URI, authority, certificate, rsa_key, write
 
@@ -186,6 +187,18 @@ def test_a_negative_serial_number_does_no_harm(pki, cert_config):
     der = certificate(serial=0x7ABBCCDD).der.replace(bytes.fromhex("02047abbccdd"), bytes.fromhex("0204fabbccdd"))
     write(pki / "trusted" / "plc.der", der)
     assert judge_server(cert_config(), der, host="127.0.0.1", application_uri=URI).serial_number < 0
+
+
+@pytest.mark.parametrize(
+    ("oid", "value"),
+    [("2.5.29.19", "3003020100"), ("2.5.29.19", "3003010100"), ("2.5.29.15", "030200f1")],
+    ids=["CA:FALSE with a path length", "CA:FALSE spelt out", "encipherOnly without keyAgreement"],
+)
+def test_a_flaw_in_an_extension_that_we_do_not_need_does_no_harm(pinned, oid, value):
+    server = certificate(instead=x509.UnrecognizedExtension(x509.ObjectIdentifier(oid), bytes.fromhex(value)))
+    assert judge(pinned(server), server) == server.certificate
+    assert not is_authority(server.certificate)
+    assert "another host" in refusal(pinned(server), server, host="other")
 
 
 def test_a_strangers_text_reaches_no_file_name_and_no_terminal(tmp_path, pki, cert_config):

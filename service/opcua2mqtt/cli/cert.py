@@ -12,7 +12,7 @@ import yaml
 from cryptography import x509
 
 from opcua2mqtt.errors import ConfigError
-from opcua2mqtt.pki import certificates, keys
+from opcua2mqtt.pki import certificates, extensions, keys
 from opcua2mqtt.pki.certificates import PkiError, fingerprint, printable, thumbprint
 from opcua2mqtt.pki.checks import expiry_notice
 from opcua2mqtt.pki.files import quoted, read_certificates, read_revocation_lists, shown
@@ -146,7 +146,7 @@ def _show(path: Path, certificate: x509.Certificate) -> None:
         "Subject": certificates.subject(certificate),
         "Issuer": printable(certificate.issuer.rfc4514_string()) if issued else "itself",
         "Names": printable(", ".join(certificates.host_names(certificate))),
-        "URI": printable(", ".join(certificates.application_uris(certificate))),
+        "URI": printable(", ".join(extensions.application_uris(certificate))),
         "Expires": certificates.format_time(certificate.not_valid_after_utc),
         "SHA-256": fingerprint(certificate),
         "SHA-1": thumbprint(certificate),

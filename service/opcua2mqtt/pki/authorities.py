@@ -5,10 +5,11 @@ from datetime import datetime
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature
-from cryptography.x509.oid import ExtendedKeyUsageOID
+from cryptography.x509.oid import ExtendedKeyUsageOID, ExtensionOID
 from cryptography.x509.verification import Criticality, ExtensionPolicy, PolicyBuilder, Store, VerificationError
 
-from opcua2mqtt.pki.certificates import PARSE_ERRORS, extension, printable, subject, validity_problem
+from opcua2mqtt.pki.certificates import PARSE_ERRORS, printable, subject, validity_problem
+from opcua2mqtt.pki.extensions import authority_key_id
 
 
 def lineage(certificate: x509.Certificate, known: Sequence[x509.Certificate]) -> list[x509.Certificate]:
@@ -78,7 +79,11 @@ def revokes(revocations: x509.CertificateRevocationList, certificate: x509.Certi
     if revocations.issuer != certificate.issuer:
         return False
     # An authority that was set up anew keeps its name, and may use the same serial numbers again.
-    keys = [extension(holder, x509.AuthorityKeyIdentifier) for holder in (revocations, certificate)]
-    if len({key.key_identifier for key in keys if key and key.key_identifier}) > 1:
+    keys = [
+        each.value.key_identifier
+        for each in revocations.extensions
+        if each.oid == ExtensionOID.AUTHORITY_KEY_IDENTIFIER
+    ]
+    if len({key for key in (*keys, authority_key_id(certificate)) if key}) > 1:
         return False
     return any(entry.serial_number == certificate.serial_number for entry in revocations)

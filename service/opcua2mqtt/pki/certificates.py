@@ -2,7 +2,6 @@
 
 import warnings
 from datetime import datetime
-from typing import TypeVar
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -12,6 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import NameOID
 
 from opcua2mqtt.errors import BridgeError
+from opcua2mqtt.pki import extensions
 
 MIN_KEY_BITS = 2048  # In all three security policies.
 MAX_CHAIN_LENGTH = 10
@@ -32,8 +32,6 @@ PARSE_ERRORS = (
 # Some devices and some public authorities have such serial numbers, and the user can do nothing about it.
 warnings.filterwarnings("ignore", message="Parsed a serial number which wasn't positive")
 
-_Extension = TypeVar("_Extension", bound=x509.ExtensionType)
-
 
 class PkiError(BridgeError):
     """A certificate, key or revocation list cannot be read, written or used."""
@@ -41,21 +39,15 @@ class PkiError(BridgeError):
 
 def parse_whole(certificate: x509.Certificate) -> x509.Certificate:
     """Parse now the parts that cryptography leaves for later, so that no later use can fail."""
-    _ = certificate.subject, certificate.issuer, certificate.extensions, certificate.public_key()
+    _ = certificate.subject, certificate.issuer, certificate.public_key()
     _ = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    _ = host_names(certificate), extensions.is_authority(certificate), extensions.authority_key_id(certificate)
     return certificate
 
 
 def split_der(data: bytes) -> list[x509.Certificate]:
     """Certificates laid end to end, as OPC UA sends a chain (Part 6, 6.2.6). Raises one of PARSE_ERRORS."""
-    certificates = []
-    while data:
-        # A SEQUENCE tag, then 0x80 + n and the length in n bytes. No certificate is short enough for the other form.
-        header = 2 + (int.from_bytes(data[1:2]) & 0x7F)
-        end = header + int.from_bytes(data[2:header])
-        certificates.append(parse_whole(x509.load_der_x509_certificate(data[:end])))
-        data = data[end:]
-    return certificates
+    return [parse_whole(x509.load_der_x509_certificate(whole)) for _, _, whole in extensions.der_elements(data)]
 
 
 def server_chain(der_chain: bytes) -> list[x509.Certificate]:
@@ -100,28 +92,10 @@ def subject(certificate: x509.Certificate) -> str:
     return printable(certificate.subject.rfc4514_string())
 
 
-def extension(holder: x509.Certificate | x509.CertificateRevocationList, kind: type[_Extension]) -> _Extension | None:
-    try:
-        return holder.extensions.get_extension_for_class(kind).value
-    except x509.ExtensionNotFound:
-        return None
-
-
-def application_uris(certificate: x509.Certificate) -> list[str]:
-    names = extension(certificate, x509.SubjectAlternativeName)
-    return names.get_values_for_type(x509.UniformResourceIdentifier) if names else []
-
-
 def host_names(certificate: x509.Certificate) -> list[str]:
     """Its DNS names and addresses. The common name counts only in a certificate that has neither."""
-    names = extension(certificate, x509.SubjectAlternativeName) or ()
-    hosts = [str(name.value) for name in names if isinstance(name, x509.DNSName | x509.IPAddress)]
+    hosts = extensions.alternative_hosts(certificate)
     return hosts or [str(name.value) for name in certificate.subject.get_attributes_for_oid(NameOID.COMMON_NAME)]
-
-
-def is_authority(certificate: x509.Certificate) -> bool:
-    constraints = extension(certificate, x509.BasicConstraints)
-    return constraints is not None and constraints.ca
 
 
 def format_time(moment: datetime) -> str:

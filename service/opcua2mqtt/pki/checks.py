@@ -9,7 +9,7 @@ from pathlib import Path
 from cryptography import x509
 
 from opcua2mqtt.config import CertConfig, Config, MqttConfig
-from opcua2mqtt.pki import certificates
+from opcua2mqtt.pki import certificates, extensions
 from opcua2mqtt.pki.certificates import PkiError
 from opcua2mqtt.pki.files import quoted, read_certificates, read_private_key, read_revocation_lists, shown
 from opcua2mqtt.pki.keys import client_key_pair, load_key_pair
@@ -115,7 +115,7 @@ def _check_trust(cert: CertConfig, where: str, findings: _Findings) -> None:
                 findings.warn(f"{where}.trust_server_certs", f"{shown(path)} {problem}, so it will be refused")
     for path in cert.trust_ca_certs:
         found = findings.certificates(path, f"{where}.trust_ca_certs")
-        if found and not any(map(certificates.is_authority, found)):
+        if found and not any(map(extensions.is_authority, found)):
             findings.errors.setdefault(
                 f"{shown(path)} is not an authority (it lacks CA:true). A server's own belongs in trust_server_certs",
                 f"{where}.trust_ca_certs",

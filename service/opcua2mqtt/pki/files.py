@@ -15,7 +15,8 @@ from opcua2mqtt.pki.certificates import PARSE_ERRORS, PkiError, parse_whole, pri
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 _PEM = b"-----BEGIN "
-_PEM_LIST = re.compile(rb"-----BEGIN X509 CRL-----[^-]*-----END X509 CRL-----")
+# Also one that is cut short, which must fail to parse and not be passed over.
+_PEM_LIST = re.compile(rb"-----BEGIN X509 CRL-----[^-]*(?:-----END X509 CRL-----)?")
 
 
 def shown(path: Path) -> str:

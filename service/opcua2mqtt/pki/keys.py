@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from opcua2mqtt.config import CertConfig
-from opcua2mqtt.pki import certificates
+from opcua2mqtt.pki import certificates, extensions
 from opcua2mqtt.pki.certificates import PkiError
 from opcua2mqtt.pki.files import quoted, read_certificates, read_private_key, shown, write_new
 
@@ -38,7 +38,7 @@ class KeyPair(NamedTuple):
 
     @property
     def application_uri(self) -> str | None:
-        return next(iter(certificates.application_uris(self.certificate)), None)
+        return next(iter(extensions.application_uris(self.certificate)), None)
 
 
 def load_key_pair(cert: Path, key: Path) -> KeyPair:

@@ -11,7 +11,7 @@ from cryptography import x509
 
 from opcua2mqtt.config import CertConfig
 from opcua2mqtt.errors import AuthFailed
-from opcua2mqtt.pki import certificates
+from opcua2mqtt.pki import certificates, extensions
 from opcua2mqtt.pki.authorities import chain_problem, lineage, revokes
 from opcua2mqtt.pki.certificates import PkiError, fingerprint, printable, subject
 from opcua2mqtt.pki.files import quoted, read_certificates, shown
@@ -96,7 +96,7 @@ def _defects(certificate: x509.Certificate, host: str, application_uri: str | No
             f"It is for another host: it names {printable(', '.join(names))}, and not {printable(host)}. "
             "If this is the right server, set cert.server_name to one of those names."
         )
-    uris = certificates.application_uris(certificate)
+    uris = extensions.application_uris(certificate)
     # Servers differ on whether a space in the URI is escaped, even between their own two copies.
     if not application_uri or unquote(application_uri) not in map(unquote, uris):
         yield (
