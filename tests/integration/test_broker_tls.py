@@ -1,10 +1,13 @@
 """TLS, client certificates and websockets against Mosquitto."""
 
+import asyncio
 from types import SimpleNamespace
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from opcua2mqtt.cli.check.broker import check_broker
+from opcua2mqtt.config import config_from_data
 from tests.pki.factory import authority, certificate, rsa_key, write
 from tests.support.bridge import source
 from tests.support.ports import free_port
@@ -77,7 +80,7 @@ def test_messages_arrive_whole_and_in_order(rig, plant, simulator, scheme, liste
         ("wss", "wss", {}, "unable to get local issuer"),
         ("mqtts", "misnamed", {"ca": "ca.pem"}, "IP address mismatch"),
         ("mqtts", "expired", {"ca": "ca.pem"}, "certificate has expired"),
-        ("mqtts", "mutual", {"ca": "ca.pem", "cert": "stranger.pem", "key": "stranger.key.pem"}, ""),
+        ("mqtts", "mutual", {"ca": "ca.pem", "cert": "stranger.pem", "key": "stranger.key.pem"}, "mqtt.tls.cert"),
     ],
     ids=["wrong authority", "system authorities", "wrong host", "expired", "unknown client"],
 )
@@ -89,3 +92,23 @@ def test_a_refusal_is_logged_and_reading_goes_on(rig, plant, simulator, scheme, 
     assert bridge.stop() == 0
     assert not bridge.events("broker.connected")
     assert "Traceback" not in bridge.tail()
+
+
+@pytest.mark.parametrize(
+    ("scheme", "listener", "tls", "fix"),
+    [
+        ("mqtt", "tls", {}, "may want TLS"),
+        ("ws", "wss", {}, "the scheme"),
+        ("wss", "ws", {}, "speaks TLS"),
+        ("mqtts", "tls", {}, "Set mqtt.tls.ca"),
+        ("mqtts", "mutual", {"ca": "ca.pem"}, "mqtt.tls.cert"),
+    ],
+)
+def test_check_gives_the_fix_for_a_mismatch(plant, scheme, listener, tls, fix):
+    mqtt = {"url": f"{scheme}://127.0.0.1:{plant.ports[listener]}"} | ({"tls": tls} if tls else {})
+    config = config_from_data(
+        {"mqtt": mqtt, "sources": [source("press", "opc.tcp://192.0.2.10:4840")]}, plant.folder, {}
+    )
+    (finding,) = asyncio.run(check_broker(config))
+    assert finding.result == "failed"
+    assert fix in finding.fix

@@ -17,12 +17,13 @@ from paho.mqtt import client as paho
 
 from opcua2mqtt.config import MqttConfig
 from opcua2mqtt.mqtt.packets import MAX_PACKET, Terms
-from opcua2mqtt.pki import broker_tls_context
+from opcua2mqtt.pki import broker_tls_context, describe_tls_failure
 
 _TIMEOUT = 10.0
 _GOODBYE = 1.0
 _PACKETS_PER_TURN = 1000
 _NO_SUCH_HOST = "the broker's host name does not resolve"
+_CHECK_PORT = "Check the port in mqtt.url, and that the scheme (mqtt, mqtts, ws or wss) suits it"
 
 PACKET_TOO_LARGE = 0x95
 _RETAIN_NOT_SUPPORTED, _QOS_NOT_SUPPORTED = 0x9A, 0x9B
@@ -62,14 +63,14 @@ def describe(error: BaseException) -> str:
 
 
 def _dial_failure(cause: BaseException | None) -> str | None:
-    if isinstance(cause, ssl.SSLCertVerificationError):
-        return f"the broker's certificate is not trusted: {cause.verify_message}. Check mqtt.url and mqtt.tls.ca"
     if isinstance(cause, ssl.SSLError):
-        return f"the TLS handshake with the broker failed ({cause.reason or 'it hung up'}). Check mqtt.url and mqtt.tls"
+        return describe_tls_failure(cause)
     if isinstance(cause, socket.gaierror):
         return _NO_SUCH_HOST
     if isinstance(cause, TimeoutError):
         return "the broker did not answer in time"
+    if isinstance(cause, ConnectionResetError | paho.WebsocketConnectionError):
+        return f"the broker broke off the handshake. {_CHECK_PORT}"
     if isinstance(cause, OSError) and cause.errno:
         return f"cannot connect to the broker: {os.strerror(cause.errno)}"
     return None
@@ -97,6 +98,9 @@ class Connection(aiomqtt.Client):
         )
         self._client.disable_logger()
         self._abandoned = False
+        # In TLS 1.3 a broker turns a client certificate down only after our side of the handshake has succeeded.
+        wants = "a client certificate, or another one (mqtt.tls.cert)" if config.secure else "TLS"
+        self._unanswered = f"the broker closed the connection without an answer. It may want {wants}. {_CHECK_PORT}"
 
     async def __aenter__(self) -> Self:
         try:
@@ -155,7 +159,7 @@ class Connection(aiomqtt.Client):
         self, client: paho.Client, userdata: Any, flags: Any, reason_code: Any, properties: Any = None
     ) -> None:
         if not self._connected.done():
-            self._connected.set_exception(aiomqtt.MqttError("the broker closed the connection without an answer"))
+            self._connected.set_exception(aiomqtt.MqttError(self._unanswered))
             self._connected.exception()
         elif not self._connected.cancelled():
             super()._on_disconnect(client, userdata, flags, reason_code, properties)

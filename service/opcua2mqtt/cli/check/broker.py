@@ -3,7 +3,7 @@
 import aiomqtt
 
 from opcua2mqtt.app.state import client_id_for
-from opcua2mqtt.cli.check.findings import Finding, passed
+from opcua2mqtt.cli.check.findings import Finding, failed, passed
 from opcua2mqtt.config import Config
 from opcua2mqtt.mqtt.connection import Connection, describe
 from opcua2mqtt.pki import PkiError
@@ -14,8 +14,6 @@ _FIXES = {
     "password": "Check mqtt.username and mqtt.password",
     "protocol version": "The broker may lack MQTT 5; set mqtt.protocol to 3.1.1",
     "identifier": "The broker restricts client ids, and this check adds -check-... to ours; allow that, or ignore this",
-    "certificate": "Set mqtt.tls.ca to the broker's authority, and use a host name that its certificate lists",
-    "ssl": "Check that mqtt.url's scheme (mqtts or mqtt) suits its port, and whether the broker wants mqtt.tls.cert",
 }
 _OTHER_FIX = "Check mqtt.url's scheme, host and port, that the broker is running, and that no firewall is in between"
 
@@ -29,7 +27,7 @@ async def check_broker(config: Config) -> list[Finding]:
     except (aiomqtt.MqttError, PkiError) as error:
         reason = describe(error)
         fix = next((fix for word, fix in _FIXES.items() if word in reason.lower()), _OTHER_FIX)
-        return [Finding("broker", "failed", f"{place}: {reason}", fix)]
+        return [failed("broker", f"{place}: {reason}", fix)]
     login = f"as {mqtt.username}" if mqtt.username else "without a user name"
     detail = f"{place}, MQTT {mqtt.protocol}{' over TLS' if mqtt.secure else ''}, logged in {login}"
     if any(source.publish.qos > most for source in config.sources):
