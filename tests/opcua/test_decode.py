@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from opcua2mqtt.errors import DecodeError
 from opcua2mqtt.opcua.decode import notification, read_results
-from opcua2mqtt.opcua.reader import Reader
+from opcua2mqtt.opcua.reader import MAX_ELEMENTS, Reader
 from tests.opcua.generated import data_values, notification_body, number, read_body, sized
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck))
@@ -96,6 +96,7 @@ def test_an_odd_value_leaves_its_neighbours_alone(variant, value, unsupported):
         (b"\x0c" + number(2**31 - 1, 4), "bytes and sends fewer"),
         (b"\x8c" + number(2**31 - 1, 4), "limit of 4194304 elements"),
         (b"\x80" + number(4_000_000, 4), "elements"),
+        (b"\x8d" + number(600_000, 4), "limit of 4194304 elements"),
         ((b"\x98" + number(1, 4)) * 65 + b"\0", "limit of 64 levels"),
         (b"\x19" + b"\x40" * 100, "limit of 64 levels"),
         (b"\x3f", "unknown type 63"),
@@ -105,6 +106,34 @@ def test_a_value_past_a_limit_is_refused_by_name(variant, cause):
     message = notification(Reader(notification_body([INT_42, b"\1" + variant])))
     assert message.batch.values == [42]
     assert cause in message.damage
+
+
+@pytest.mark.parametrize(
+    ("element", "type_id", "cost"),
+    [
+        (bytes(8), 11, 1),
+        (number(0x428B_999A, 4), 10, 1),  # 69.8
+        (number(0x7FC0_0000, 4), 10, 1),  # NaN
+        (number(0x7000_0001, 4), 10, 9),  # its shortest form takes a search
+        (sized(b""), 12, 2),
+        (bytes(8), 13, 8),
+        (b"\x18\x18\0", 24, 25),
+        (b"\x40" * 10 + b"\0", 25, 12),
+    ],
+)
+def test_what_is_slow_to_decode_counts_as_several_elements(element, type_id, cost):
+    reader = Reader(bytes([0x80 | type_id]) + number(10, 4) + element * 10)
+    assert len(reader.variant()) == 10
+    assert MAX_ELEMENTS - reader.elements_left == 10 * cost
+
+
+def test_a_notification_holds_only_so_many_values_and_a_read_pays_little_for_each():
+    reader = Reader(notification_body([INT_42] * 100))
+    reader.elements_left = 500
+    assert "limit of 4194304 elements" in notification(reader).damage
+    reader = Reader(read_body([INT_42] * 100))
+    reader.elements_left = 100
+    assert read_results(reader)[0].values == [42] * 100
 
 
 def test_a_message_without_parts_is_a_keep_alive():

@@ -222,6 +222,17 @@ async def test_a_subtree_past_a_limit_is_refused_whole_and_the_limit_is_named(mo
     assert words in client.resolver.reasons["/Objects/Large"]
 
 
+@pytest.mark.parametrize(("folder", "name"), [("F", "x" * 3000), ("F" * 3000, "x")], ids=["variables", "folder"])
+async def test_long_names_count_towards_the_limit(folder, name, monkeypatch):
+    monkeypatch.setattr(tree, "MAX_REFERENCES", 100)
+    client = Client(space := Space())
+    space.link("", folder, "folder", "Object")
+    for number in range(10):
+        space.link("folder", name, str(number))
+    assert await client(subtree()) == {"/Objects": "BadQueryTooComplex"}
+    assert "long names" in client.resolver.reasons["/Objects"]
+
+
 async def test_the_depth_limit():
     assert len(await Client(Space("a/" * 63 + "x"))(subtree())) == 1
     client = Client(Space("a/" * 64 + "x"))

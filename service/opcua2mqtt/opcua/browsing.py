@@ -25,6 +25,8 @@ TOO_MANY = StatusCodes.BadQueryTooComplex  # our own refusal, past one of our li
 
 _PAGE_SIZES = (1000, 100, 10)  # references for each node; the smaller ones where a node's page is refused as too large
 _MAX_PAGES = 20_000
+_REFERENCE_COST = 16  # in elements of a response
+TEXT_PER_REFERENCE = 128  # characters of names and ids that take as much memory as one more reference
 _ALL_BUT_DISPLAY_NAME = 0b101111
 _NO_VIEW = b"\0" * 14
 # A server short of continuation points gives none, or frees an older one (Part 4, 7.9).
@@ -61,7 +63,7 @@ async def browse(
 ) -> list[Browsed]:
     """For each node, its references of this kind or a subtype, in the server's order, less those to other servers.
 
-    Once there are more than `most` in all, the unfinished nodes get the status TOO_MANY.
+    Once their weight is more than `most` in all, the unfinished nodes get the status TOO_MANY.
     Raises only when the link or the session has failed.
     """
     options = struct.pack("<I", inverse) + encode.node_id(kind)
@@ -79,6 +81,12 @@ async def browse(
     for place in [i for i, result in enumerate(results) if result.status in _SHORT_OF_POINTS]:
         await once_more([place], _PAGE_SIZES[0])
     return results
+
+
+def weight(references: Sequence[Reference]) -> int:
+    """How many they count as, since the server decides how long their texts are."""
+    parts = (part for each in references for part in (each.name, *each.node, *each.kind, *each.type_definition))
+    return len(references) + sum(len(part) for part in parts if isinstance(part, str | bytes)) // TEXT_PER_REFERENCE
 
 
 class _Browser:
@@ -118,7 +126,7 @@ class _Browser:
                     results[place] = Browsed(page.status, [])
                 else:
                     results[place].references.extend(page.references)
-                    self._references_left -= len(page.references)
+                    self._references_left -= weight(page.references)
             unfinished = [place for place, page in zip(unfinished, pages, strict=True) if page.point]
             points = [page.point for page in pages if page.point]
             request = _browse_next(points, release=False)
@@ -150,7 +158,7 @@ def _browse_next(points: list[bytes], *, release: bool) -> encode.Request:
 def _read_page(reader: Reader) -> _Page:
     status, point = reader.uint32(), reader.byte_string()
     references = []
-    for _ in range(reader.count()):
+    for _ in range(reader.count(_REFERENCE_COST)):
         kind = reader.node_id()
         reader.skip(1)
         node, server = reader.expanded_node_id()

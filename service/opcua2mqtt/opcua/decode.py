@@ -9,7 +9,7 @@ from typing import Any
 from opcua2mqtt.errors import DecodeError
 from opcua2mqtt.model import Batch, NodeId
 from opcua2mqtt.opcua.floats import shortest
-from opcua2mqtt.opcua.reader import DOUBLE, FLOAT, NUMBER_FORMATS, Reader, decoding
+from opcua2mqtt.opcua.reader import DOUBLE, FLOAT, NUMBER_FORMATS, SLOW, Reader, decoding
 
 _DATA_CHANGE, _STATUS_CHANGE = NodeId(0, 811), NodeId(0, 820)
 
@@ -59,7 +59,7 @@ class _Values:
         layouts, mask_at = (_WITH_HANDLE, 4) if handles else (_WITHOUT_HANDLE, 0)
         type_at = mask_at + 1
         cells, floats, doubles = self._cells, self._floats, self._doubles
-        count = reader.count()
+        count = reader.count(SLOW if handles else 1)  # a Read has only as many as we asked for
         data, pos = reader.data, reader.pos
         first = len(cells) + 1
         for value_at in range(first, first + count * _CELLS, _CELLS):
@@ -128,7 +128,7 @@ def publish_header(reader: Reader) -> tuple[int, bool]:
 def notification(reader: Reader) -> Notification:
     """A NotificationMessage, from a Publish or Republish response."""
     with decoding():
-        sequence, publish_ticks, parts = reader.uint32(), reader.int64(), reader.count()
+        sequence, publish_ticks, parts = reader.uint32(), reader.int64(), reader.count(SLOW)
     message, values = Notification(sequence, publish_ticks, keep_alive=not parts), _Values()
     try:
         with decoding():

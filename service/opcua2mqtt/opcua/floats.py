@@ -8,7 +8,7 @@ it, at a third of the cost of formatting and parsing text.
 import math
 import struct
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 _FLOAT = struct.Struct("<f")
 _ROUND = 1.5 * 2**52  # adding and subtracting this rounds to a whole number, faster than round()
@@ -30,8 +30,8 @@ def _scales(biased_exponent: int) -> tuple[float, float, float]:
 _SCALES = [_scales(exponent) for exponent in range(256)] * 2  # by sign and exponent
 
 
-def shortest(floats: Sequence[float]) -> list[float | None]:
-    """NaN and the infinities become None."""
+def shortest(floats: Sequence[float], before_slow: Callable[[int], None] | None = None) -> list[float | None]:
+    """NaN and the infinities become None. `before_slow` is told how many must go by way of text, and may raise."""
     scales, big = _SCALES, _ROUND
     result = [
         x and (c if -half < (c := (x * coarse + big - big) / coarse) - x < half else (x * fine + big - big) / fine)
@@ -39,6 +39,8 @@ def shortest(floats: Sequence[float]) -> list[float | None]:
         for coarse, fine, half in [scales[bits >> 23]]
     ]
     if math.isnan(sum(result)):
+        if before_slow:
+            before_slow(sum(map(math.isfinite, floats)) - sum(map(math.isfinite, result)))
         return [_by_text(x) if math.isnan(short) else short for x, short in zip(floats, result, strict=True)]
     return result  # type: ignore[return-value]
 

@@ -16,15 +16,19 @@ from opcua2mqtt.opcua.floats import shortest
 
 # Reads one value. For a structure, that is its body.
 Read = Callable[["Reader"], Any]
-# By the id of the binary encoding. None marks a type that is known not to decode.
-Structures = Mapping[NodeId, Read | None]
+Structures = Mapping[NodeId, Read]  # by the id of the binary encoding
 
 FLOAT, DOUBLE = 10, 11
 NUMBER_FORMATS = dict(enumerate("?bBhHiIqQfd", start=1))  # by built-in type id
 NULL_NODE = NodeId(0, 0)
 
-# An element can take one byte on the wire, or none, and forty in memory.
+# An element can take one byte on the wire, or none, and forty in memory. All sources wait while a response is
+# decoded, so what is slower than a number in an array counts as several.
 MAX_ELEMENTS = 4 * 1024 * 1024
+TOO_LARGE = "TooLarge"  # marks a value for which the response had too few left
+SLOW = 8
+# By built-in type id. A Variant or DataValue pays when it is read, since it can hold another outside any array.
+COSTS = (*[1] * 12, 2, SLOW, SLOW, 2, 2, SLOW, SLOW, 2, 4, 4, 4, 1, 1, 2, *[2] * 6)
 _MAX_UNKNOWN = 10_000  # encodings noted for one response
 
 _U16, _U32, _I32, _I64 = (struct.Struct(f"<{code}") for code in "HIiq")
@@ -144,6 +148,7 @@ class Reader:
                 self.skip(4)
             if not mask & 0x40:
                 return
+            self.spend(1)
         raise _too_deep()
 
     def extension_header(self) -> tuple[NodeId, int, int]:
@@ -169,11 +174,14 @@ class Reader:
                 value = self.nested(read)
                 if self.pos == end:
                     return value
+        except TooManyElements:
+            self.unsupported = TOO_LARGE
+            return None
         except (DecodeError, struct.error, IndexError):
             pass
         finally:
             self.data, self.depth, self.pos = data, depth, end
-        if kind == 1 and (read is not None or encoding not in self.structures) and len(self.unknown) < _MAX_UNKNOWN:
+        if kind == 1 and len(self.unknown) < _MAX_UNKNOWN:
             self.unknown.add(encoding)
         self.unsupported = "ExtensionObject"
         return None
@@ -186,19 +194,20 @@ class Reader:
         self.depth -= 1
         return value
 
-    def count(self) -> int:
+    def count(self, cost: int = 1) -> int:
         """An array's length, with null as 0."""
-        return self.spend(max(self.int32(), 0))
+        return self.spend(max(self.int32(), 0), cost)
 
-    def spend(self, elements: int) -> int:
-        if elements > self.elements_left:
+    def spend(self, elements: int, cost: int = 1) -> int:
+        if elements * cost > self.elements_left:
+            self.unsupported = TOO_LARGE
             raise TooManyElements(f"the server declares more than the limit of {MAX_ELEMENTS} elements in one response")
-        self.elements_left -= elements
+        self.elements_left -= elements * cost
         return elements
 
-    def array(self, read: Read) -> list[Any] | None:
+    def array(self, read: Read, cost: int = 2) -> list[Any] | None:
         count = self.int32()
-        if self.spend(max(count, 0)) > len(self.data):  # elements of no size would otherwise cost nothing to declare
+        if self.spend(max(count, 0), cost) > len(self.data):  # some elements have no size
             raise DecodeError(f"the server declares {count} elements and sends fewer")
         return None if count < 0 else [read(self) for _ in range(count)]
 
@@ -206,14 +215,14 @@ class Reader:
         """That many of one type in NUMBER_FORMATS."""
         code, start = NUMBER_FORMATS[type_id], self.pos
         self.skip(count * struct.calcsize(f"<{code}"))
-        if count > self.elements_left:
-            self.unsupported = "TooLarge"
-            return None
-        return self.for_json(type_id, struct.unpack_from(f"<{self.spend(count)}{code}", self.data, start))
+        try:
+            return self.for_json(type_id, struct.unpack_from(f"<{self.spend(count)}{code}", self.data, start))
+        except TooManyElements:
+            return None  # their size is known, so they cost only themselves
 
     def for_json(self, type_id: int, numbers: Sequence[Any]) -> list[Any]:
         if type_id == FLOAT:
-            result = shortest(numbers)
+            result = shortest(numbers, self._spend_slow)
             if not math.isfinite(sum(numbers)):
                 self.unsupported = "Float"
             return result
@@ -222,6 +231,9 @@ class Reader:
             self.unsupported = "Double"
             return [x if math.isfinite(x) else None for x in numbers]
         return list(numbers)
+
+    def _spend_slow(self, elements: int) -> None:
+        self.spend(elements, SLOW)
 
     def variant(self) -> Any:
         flags = self.byte()
@@ -232,7 +244,7 @@ class Reader:
             return BUILTIN[type_id](self)
         outer, self.folds = self.folds, 0
         if type_id not in NUMBER_FORMATS:
-            elements = self.array(BUILTIN[type_id])
+            elements = self.array(BUILTIN[type_id], COSTS[type_id])
         else:
             count = self.int32()
             elements = None if count < 0 else self.numbers(type_id, count)
@@ -299,6 +311,14 @@ def _unsupported(name: str, skip: Read) -> Read:
     return read
 
 
+def _inner(read: Read) -> Read:
+    def read_inner(reader: Reader) -> Any:
+        reader.spend(SLOW)
+        return reader.nested(read)
+
+    return read_inner
+
+
 # By built-in type id.
 BUILTIN: tuple[Read, ...] = (
     lambda reader: None,
@@ -314,8 +334,8 @@ BUILTIN: tuple[Read, ...] = (
     _unsupported("QualifiedName", Reader.qualified_name),
     Reader.localized_text,
     Reader.structure,
-    lambda reader: reader.nested(Reader.data_value)[0],
-    lambda reader: reader.nested(Reader.variant),
+    _inner(lambda reader: reader.data_value()[0]),
+    _inner(Reader.variant),
     _unsupported("DiagnosticInfo", Reader.skip_diagnostic_info),
     *[_base64] * 6,  # reserved ids, which Part 6, 5.2.2.16 says to read as ByteString
 )

@@ -13,7 +13,7 @@ from opcua2mqtt.model import Batch, NodeId, now_us
 from opcua2mqtt.opcua import encode
 from opcua2mqtt.opcua.channel import PROBE, Channel
 from opcua2mqtt.opcua.decode import read_results
-from opcua2mqtt.opcua.reader import Reader, Structures, decoding
+from opcua2mqtt.opcua.reader import TOO_LARGE, Reader, Structures, decoding
 from opcua2mqtt.opcua.replies import result_count
 from opcua2mqtt.opcua.sizes import LIMIT_NODES, TOO_MUCH, CallSizes
 from opcua2mqtt.opcua.structures import Catalog
@@ -114,19 +114,16 @@ class Session:
 
     async def read_encoded(self, value_ids: Sequence[bytes], structures: Structures | None = None) -> Batch:
         async def read_part(part: Sequence[bytes]) -> Batch:
-            # Nothing after an undecodable value can be found, so that value is marked and the rest asked for again.
+            # What follows an undecodable value, or one that used up the response's elements, is asked for again.
             batches = []
             for _ in range(_MAX_REREADS):
                 reader = await self.channel.call(encode.read(part))
                 with decoding():
                     result_count(Reader(bytes(reader.data), reader.pos), len(part))
-                batch, _damage = await self.decode(reader, read_results, structures)
+                batch = await self.decode(reader, _settled_results, structures)
                 batches.append(batch)
-                if len(batch) == len(part):
+                if not (part := part[len(batch) :]):
                     return Batch.joined(batches)
-                batches.append(Batch.failed([StatusCodes.BadDecodingError]))
-                if not (part := part[len(batch) + 1 :]):
-                    break
             return Batch.joined([*batches, Batch.failed([StatusCodes.BadDecodingError] * len(part))])
 
         batch = Batch.joined(await self.in_parts("Read", value_ids, read_part, lambda status: Batch.failed([status])))
@@ -153,3 +150,14 @@ class Session:
                 await asyncio.sleep(period - idle)
             else:
                 await self.channel.call(PROBE, min(timeout, self.channel.timeout))
+
+
+def _settled_results(reader: Reader) -> Batch:
+    """The first values of a ReadResponse, at least one: those that another Read would not make any better."""
+    batch, damage = read_results(reader)
+    # Unless it is the first, a value may be too large only because of those before it.
+    if too_large := [i for i, word in batch.unsupported.items() if word == TOO_LARGE]:
+        return batch.take(range(max(min(too_large), 1)))
+    if damage and not (batch and reader.unsupported == TOO_LARGE):
+        return Batch.joined([batch, Batch.failed([StatusCodes.BadDecodingError])])
+    return batch

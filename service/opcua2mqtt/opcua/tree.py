@@ -7,7 +7,16 @@ from asyncua import ua
 
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.model import MAX_DEPTH, MAX_NODES, NodeId
-from opcua2mqtt.opcua.browsing import MAX_REFERENCES, OBJECT, TOO_MANY, VARIABLE, Reference, browse
+from opcua2mqtt.opcua.browsing import (
+    MAX_REFERENCES,
+    OBJECT,
+    TEXT_PER_REFERENCE,
+    TOO_MANY,
+    VARIABLE,
+    Reference,
+    browse,
+    weight,
+)
 from opcua2mqtt.opcua.globs import Globs
 from opcua2mqtt.opcua.session import Session
 
@@ -67,10 +76,13 @@ async def walk(
             parents = level[first : first + _AT_A_TIME]
             nodes = [parent.node for parent in parents]
             results = await browse(session, nodes, node_classes=OBJECT | VARIABLE, most=references_left)
-            references_left -= sum(len(result.references) for result in results)
+            for parent, (_, references) in zip(parents, results, strict=True):
+                # Each child's path repeats its parent's.
+                references_left -= weight(references) + len(references) * len(parent.path) // TEXT_PER_REFERENCE
             if references_left < 0 or any(result.status == TOO_MANY for result in results):
                 raise TreeTooLarge(
-                    f"it has more than the limit of {MAX_REFERENCES:,} folders, variables and properties"
+                    f"it has more than the limit of {MAX_REFERENCES:,} folders, variables and properties,"
+                    " where long names count as several"
                 )
             for parent, (status, references) in zip(parents, results, strict=True):
                 below += walker.add(parent, status, sorted(references, key=order))

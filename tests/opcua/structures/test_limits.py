@@ -50,6 +50,23 @@ async def test_types_that_double_at_each_level_cost_next_to_nothing(plc):
     assert MAX_ELEMENTS - reader.elements_left <= 512
 
 
+@pytest.mark.parametrize(
+    ("variant", "value"),
+    [
+        (b"\x83" + array([b"\7"] * 300), [7] * 300),
+        (b"\x8c" + array([wire.text("a")] * 150), ["a"] * 150),
+        (wire.structure("T.bin", array([wire.text("a")] * 150)), {"Texts": ["a"] * 150}),
+    ],
+    ids=["numbers", "texts", "structures"],
+)
+async def test_values_that_only_together_pass_a_response_s_limit_are_read_again(plc, monkeypatch, variant, value):
+    monkeypatch.setattr("opcua2mqtt.opcua.reader.MAX_ELEMENTS", 1000)
+    plc.space.define("T", ("Texts", wire.STRING, 1))
+    too_large = b"\x83" + array([b"\7"] * 1001)
+    assert await plc.read(*[variant] * 7, too_large, variant) == [*[value] * 7, None, value]
+    assert (plc.batch.unsupported, plc.batch.statuses, plc.reasons) == ({7: "TooLarge"}, {}, [])
+
+
 async def test_long_names_count_towards_the_size_of_a_value(plc):
     plc.space.define("Wordy", ("\1" * 512, BYTE))
     plc.space.define("T", ("Many", "Wordy", 1))

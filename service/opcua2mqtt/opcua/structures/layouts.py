@@ -11,7 +11,7 @@ from typing import Any
 
 from opcua2mqtt.errors import DecodeError
 from opcua2mqtt.model import MAX_DEPTH
-from opcua2mqtt.opcua.reader import BUILTIN, DOUBLE, FLOAT, NUMBER_FORMATS, Read, Reader, TooManyElements
+from opcua2mqtt.opcua.reader import BUILTIN, COSTS, DOUBLE, FLOAT, NUMBER_FORMATS, Read, Reader, TooManyElements
 from opcua2mqtt.opcua.structures.shapes import (
     MAX_FIELDS_IN_ALL,
     MAX_TYPES,
@@ -59,6 +59,7 @@ class Layout:
             self.trouble = str(error)
             if kept_back and isinstance(error, TooManyElements):
                 self.trouble = f"a value grows past the limit of {_ELEMENTS_PER_BYTE} elements for each of its bytes"
+                raise DecodeError(self.trouble) from None  # the value is to blame, and not its response
             raise
         finally:
             reader.elements_left += kept_back
@@ -139,7 +140,9 @@ def _structure(shape: Structure, element: Callable[[TypeKey], Read]) -> Read:
         else:
             steps += [_switched(each.switch, _single(each, element(each.type))) for each in group]
     hidden = [each.name for each in fields if each.hidden]
-    cost = _OBJECT_COST + sum(1 + len(json.dumps(each.name)) // _NAME_BYTES_PER_ELEMENT for each in fields)
+    cost = _OBJECT_COST + sum(
+        _cost(each.type) + len(json.dumps(each.name)) // _NAME_BYTES_PER_ELEMENT for each in fields
+    )
 
     def read(reader: Reader) -> dict[str, Any] | None:
         reader.spend(cost)
@@ -155,6 +158,10 @@ def _structure(shape: Structure, element: Callable[[TypeKey], Read]) -> Read:
         return values
 
     return read
+
+
+def _cost(key: TypeKey) -> int:
+    return COSTS[key] if isinstance(key, int) else 1
 
 
 def _kind(each: Field) -> str:
@@ -218,7 +225,7 @@ def _single(each: Field, element: Read) -> Step:
             return None
         if isinstance(type_id, int) and type_id in NUMBER_FORMATS:
             return reader.numbers(type_id, count)
-        return [element(reader) for _ in range(reader.spend(count))]
+        return [element(reader) for _ in range(reader.spend(count, _cost(type_id)))]
 
     def matrix(reader: Reader) -> list[Any] | None:
         """Part 6, 5.2.5: the dimensions, and then the elements with no count of their own."""
