@@ -60,6 +60,8 @@ class TestLiveSession:
             assert plant.status(id, lambda status: status["appeared"] == ["Temp"])["refused"] == {}
             assert plant.bridge.wait_for_event("nodes.appeared", source=id)["names"] == ["Temp"]
             assert len(plant.bridge.events("node.refused", source=id)) == 1
+            if id.endswith("subscribe"):
+                plant.bridge.wait_for_event("source.gap", source=id)
             assert not plant.bridge.events("source.disconnected", source=id)
         assert listed(plant.messages("late-path-poll")[0], "opcua.bad_status") == {"Temp": "BadNoMatch"}
 
@@ -69,6 +71,26 @@ class TestLiveSession:
         assert plant.wait_for_values("busy", 1) == {"A/x": 1}
         plant.plc.ask("quirks", name="busy")
         assert plant.wait_for_values("busy", 2) == {"A/x": 1, "B/y": 1}
+
+    def test_a_branch_that_fails_just_after_a_resumption_is_a_gap_until_it_is_back(self, plant, rig):
+        own = Plant(rig, plant.plc)
+        own.add("resumed", [{"browse": "/Objects/Busy"}, "ns=2;s=Counter"])
+        own.start().wait_for_value("resumed", "B/y", 1)
+        own.bridge.stop()
+        stopped_us = time.time() * 1e6
+        plant.plc.ask("quirks", name="resumed", failBrowse={"Busy/B": "BadResourceUnavailable"})
+        own.bridge.start().wait_for_event("source.resumed")
+        own.messages("resumed", where=lambda message: "opcua.gap" in message.properties)
+
+        mended_us = time.time() * 1e6
+        plant.plc.ask("quirks", name="resumed")
+
+        def spans_the_failure(message):
+            start, end = map(int, message.properties.get("opcua.gap", "0-0").split("-"))
+            return start < stopped_us and mended_us < end
+
+        own.messages("resumed", where=spans_the_failure)
+        own.messages("resumed", 2, where=lambda message: "B/y" in message.payload)
 
     def test_an_item_that_is_granted_and_then_reported_unknown_is_refused_once(self, plant):
         plant.status("denied", lambda status: status["refused"] == {"Temp": "BadNodeIdUnknown"})

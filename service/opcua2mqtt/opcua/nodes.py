@@ -18,7 +18,7 @@ from opcua2mqtt.status import SourceStatus
 
 log = structlog.get_logger()
 
-_FIRST_RETRY, _LONGEST_RETRY = 1.0, 20.0
+_FIRST_RETRY, LONGEST_RETRY = 1.0, 20.0
 # A PLC that has just started, or whose subtree has just changed, may still be adding variables.
 _FIRST_BROWSE_AGAIN, _LONGEST_BROWSE_AGAIN = 5.0, 600.0
 _MAX_WARNINGS = 1000
@@ -72,7 +72,7 @@ class Nodes:
             del tags
             refusing = bool(self._status.refused)
             await self._wait(retry, schedule.at if subtrees else None)
-            retry = min(retry * 2, _LONGEST_RETRY) if refusing else _FIRST_RETRY
+            retry = min(retry * 2, LONGEST_RETRY) if refusing else _FIRST_RETRY
 
     def _note_findings(self, resolver: Resolver) -> None:
         if resolver.closed and resolver.closed != self._closed:

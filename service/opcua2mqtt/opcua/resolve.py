@@ -119,6 +119,11 @@ class Resolver:
         return Tag(name, None, spec, found.status)
 
 
+def is_in_doubt(tag: Tag) -> bool:
+    """Whether its look-up has failed without showing that there is nothing to read."""
+    return tag.node_id is None and tag.status not in _GONE
+
+
 def _with_index(node: NodeId, namespaces: dict[str, int]) -> NodeId | Refusal:
     if isinstance(node.namespace, int):
         return node

@@ -12,10 +12,11 @@ from opcua2mqtt.opcua.channel import PROBE
 from opcua2mqtt.opcua.items import Items
 from opcua2mqtt.opcua.memory import Memory, plan_digest
 from opcua2mqtt.opcua.monitored import Monitored
-from opcua2mqtt.opcua.nodes import Nodes
+from opcua2mqtt.opcua.nodes import LONGEST_RETRY, Nodes
 from opcua2mqtt.opcua.publishing import Publishing
 from opcua2mqtt.opcua.recorder import changes_since_us
 from opcua2mqtt.opcua.refusals import MISSING
+from opcua2mqtt.opcua.resolve import is_in_doubt
 from opcua2mqtt.opcua.session import Session
 from opcua2mqtt.opcua.sink import Sink
 from opcua2mqtt.status import SourceStatus
@@ -39,7 +40,9 @@ class Subscriber:
         self._dead: set[int] = set()  # handles whose item has reported that its node is gone
         self._gone: set[int] = set()  # and those of them whose node has not come back
         self._refused: dict[int, int] = {}
-        self._tried_us = 0
+        # Where the last connection left off. Its refused nodes had been tried at most one retry before that.
+        self._complete_us = changes_since_us(sink.marks.get("complete_us", now_us()), config.subscribe)
+        self._tried_us = max(self._complete_us - int(LONGEST_RETRY * 1e6), 0)
         self._gap_from_us: int | None = None
 
     async def run(self, on_streaming: Callable[[], None]) -> None:
@@ -67,8 +70,10 @@ class Subscriber:
 
     async def _apply(self, tags: list[Tag]) -> None:
         monitored, table, started_us = self._monitored, self._monitored.tags, now_us()
-        refused_before = {table.names[handle] for handle in self._refused}
+        refused_before = [table.tags[handle] for handle in table.handles() if handle not in monitored.items]
         items_before, tags_before = dict(monitored.items), (len(table.tags), table.retired)
+        if any(map(is_in_doubt, tags)) and self._sink.marks.get("unread_us") is None:
+            self._begin_doubt(tags)
         table.adopt(tags)
         if (config := self._nodes.source.config) is not self._planned:
             self._planned, monitored.plan = config, plan_digest(config)
@@ -78,16 +83,32 @@ class Subscriber:
         )
         self._resumed = True
 
-        added = monitored.items.keys() - items_before.keys()
+        added = [table.tags[handle] for handle in monitored.items.keys() - items_before.keys()]
         if self._gap_from_us is not None:
             # The first message may have left before the last item was made.
             self._sink.gap(self._gap_from_us, "the subscription could not be resumed")
-        elif any(table.names[handle] in refused_before for handle in added):
+        came_back = _share_an_entry(added, refused_before)
+        if (unread_us := self._sink.marks.get("unread_us")) is not None:
+            if came_back or (added and not self._set_up.is_set()):
+                self._sink.gap(unread_us, "nodes were not read while they could not be looked up")
+            if not any(map(is_in_doubt, tags)):
+                self._sink.mark({"unread_us": None})
+        if came_back:
             self._sink.gap(self._tried_us, "nodes have appeared since they were last tried")
         self._gap_from_us, self._tried_us = None, started_us
         self._report_revised()
         self._nodes.report(self._refused | dict.fromkeys(self._dead, StatusCodes.BadNodeIdUnknown))
         self._set_up.set()
+
+    def _begin_doubt(self, tags: list[Tag]) -> None:
+        """Nodes that we cannot look up may well go on changing. The mark outlives this connection and process."""
+        since_us = self._complete_us
+        if self._set_up.is_set():
+            since_us = changes_since_us(self._sink.marks.get("complete_us", since_us), self._config.subscribe)
+        self._sink.mark({"unread_us": since_us})
+        found = {tag.node_id for tag in tags}
+        if any(self._monitored.tags.tags[handle].node_id not in found for handle in self._monitored.items):
+            self._sink.gap(since_us, "nodes that were being read could not be looked up")
 
     async def _update_items(self) -> dict[int, int]:
         """Returns the status of each handle that is left without an item."""
@@ -125,3 +146,9 @@ class Subscriber:
         """A node that is deleted and made again stays dead to its old item."""
         self._dead |= handles - self._monitored.tags.retired
         self._nodes.report(self._refused | dict.fromkeys(self._dead, StatusCodes.BadNodeIdUnknown))
+
+
+def _share_an_entry(some: list[Tag], others: list[Tag]) -> bool:
+    """A refused subtree has not its variables' names, and a tag from a stored session has nothing but its name."""
+    names, specs = {tag.name for tag in others}, {tag.spec for tag in others}
+    return any(tag.name in names or tag.spec in specs for tag in some)
