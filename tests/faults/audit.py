@@ -1,7 +1,7 @@
 """Compares what a PLC did with what a subscriber received."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ def audit(changes, messages, since_us, until_us):
     by_value = defaultdict(list)
     for place, change in enumerate(changes):
         by_value[change.value].append(place)
-    delivered, overflowed, newest, counts = set(), set(), -1, Counter()
+    delivered, overflowed, newest = set(), set(), -1
     for message in _without_repeats(messages, result):
         payload, properties = message.payload, message.properties
         if gap := properties.get("opcua.gap"):
@@ -50,10 +50,8 @@ def audit(changes, messages, since_us, until_us):
         if "opcua.keyframe" in properties or payload.get("Counter") not in by_value:
             continue
         place = min(by_value[payload["Counter"]], key=lambda place: abs(changes[place].time_us - payload["ts_us"]))
-        # A new subscription starts with the current value, which may be the last one of the old.
-        # node-opcua sends it twice if it changes while the item is made.
-        counts[properties.get("opcua.subscription_id")] += 1
-        if place < newest or (place == newest and not gap and counts[properties.get("opcua.subscription_id")] > 2):
+        # The last value may come again: a new subscription starts with it, and node-opcua repeats it on resuming.
+        if place < newest:
             result.wrongs.append(f"{changes[place]} came after {changes[newest]}")
         if "Counter" in properties.get("opcua.overflow", "").split(","):
             overflowed.update(range(newest + 1, place))

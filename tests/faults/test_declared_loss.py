@@ -1,5 +1,7 @@
 """Faults that cost changes. Each missing change must lie in a gap, or before a flagged overflow."""
 
+import signal
+
 import pytest
 
 from tests.faults.plant import SECURED, Plant, now_us
@@ -33,6 +35,7 @@ def reasons(line):
 def test_a_hole_that_cannot_be_repaired(plant, server):
     line = plant.lines[server].begin()
     subscription_id = line.subscription_id
+    line.catch_up()  # so that the next message holds only changes that are audited
     line.plc.lose_message(subscription_id, forget=True)
     keyframe, *_ = plant.subscriber.wait_for(line.topic, where=lambda message: "opcua.keyframe" in message.properties)
     line.audit().assert_loss_declared()
@@ -148,3 +151,15 @@ def test_the_state_is_damaged(rig, site, node, damage):
     plant.bridge.start()
     line.audit().assert_loss_declared()
     assert len({message.properties["opcua.stream"] for message in line.messages}) == 2
+
+
+def test_a_gap_starts_when_the_server_sent_its_last_response_and_not_when_we_read_it(rig, site, node):
+    """node-opcua leaves a message's publishTime empty."""
+    plant = Plant(rig, site)
+    line = plant.add("a", node)
+    plant.start().begin()
+    plant.bridge.send(signal.SIGSTOP)
+    line.let_change(30)  # the responses to the waiting requests lie in the socket, and the rest in the server's queue
+    node.delete_subscription(line.subscription_id)
+    plant.bridge.send(signal.SIGCONT)
+    line.audit().assert_loss_declared()

@@ -153,3 +153,31 @@ def test_a_slow_link_gets_more_publish_requests(rig, site, sim):
     plant.start().subscriber.wait_for(line.topic)
     waiting = sim.subscription(line.subscription_id).pub_result_callback.__self__._publish_requests
     wait_until(lambda: len(waiting) > 5, "a request for each publishing interval of a round trip")
+
+
+def test_kills_and_cuts_in_cycles_of_several_responses(rig):
+    """node-opcua sends 1,000 values in a response."""
+    server = rig.node_server(loadTags=2500, loadPeriodMs=400)
+    plant = Plant(rig)
+    line = plant.add("a", server, nodes=[f"ns=2;s=Load/{index}" for index in range(2500)])
+    line.relay.delay = 0.03  # so that a cycle takes long enough to be hit
+    plant.start()
+    for fault in (plant.restart_edited, line.relay.cut, plant.restart_edited, line.relay.cut):
+        line.catch_up()
+        fault()
+    line.catch_up()
+    server.ask("pause")
+    last_step = server.ask("loadSteps")
+
+    def steps():
+        """Every fifth tag is its index plus the step. A repeat of the last value changes nothing."""
+        found = {index: [] for index in range(3, 2500, 5)}
+        for message in {message.properties["opcua.seq"]: message for message in line.messages}.values():
+            for index, seen in found.items():
+                if (value := message.payload.get(f"Load/{index}")) is not None and seen[-1:] != [value - index]:
+                    seen.append(value - index)
+        return list(found.values())
+
+    wait_until(lambda: all(seen[-1] == last_step for seen in steps()), "the last step")
+    assert all(seen == list(range(seen[0], last_step + 1)) for seen in steps())
+    assert not any("opcua.gap" in message.properties for message in line.messages)

@@ -7,7 +7,11 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from opcua2mqtt.status import Status
+
 T = TypeVar("T")
+
+_COLLECT_EVERY = 20.0
 
 
 class _DaemonThreads(ThreadPoolExecutor):
@@ -25,6 +29,17 @@ class _DaemonThreads(ThreadPoolExecutor):
 
         threading.Thread(target=run, daemon=True).start()
         return future
+
+
+async def collect_after_reconnects(status: Status) -> None:
+    """An ended connection leaves reference cycles, and a steady data path hardly ever sets off the collector."""
+    collected_at = 0
+    while True:
+        await asyncio.sleep(_COLLECT_EVERY)
+        reconnects = status.broker.reconnects + sum(source.reconnects for source in status.sources.values())
+        if reconnects != collected_at:
+            collected_at = reconnects
+            gc.collect()
 
 
 def run_loop(main: Coroutine[Any, Any, T]) -> T:

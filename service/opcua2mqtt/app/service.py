@@ -9,6 +9,7 @@ from pathlib import Path
 import structlog
 
 from opcua2mqtt.app.reload import Reloader
+from opcua2mqtt.app.runtime import collect_after_reconnects
 from opcua2mqtt.app.sinks import OutboxSink, PrintSink, SourceSink
 from opcua2mqtt.app.sources import MakeSink, Sources
 from opcua2mqtt.app.state import locked_state, service_client_id, session_path
@@ -70,9 +71,11 @@ class Service:
             await sources.apply(self._config.own_sources())
             log.info("bridge.started", sources=len(self._status.sources))
             reloading = tasks.create_task(self._reloader.run(sources))
+            collecting = tasks.create_task(collect_after_reconnects(self._status))
             await self._stop.wait()
             exit_code = AuthFailed.exit_code if sources.all_failed else 0
             reloading.cancel()
+            collecting.cancel()
             await sources.stop()
         return exit_code
 

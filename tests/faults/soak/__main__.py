@@ -39,7 +39,7 @@ def soak(rig, seed, count):
         restarts = number <= count * SHARE_WITH_RESTARTS
         names = faults.inflict(restarts=restarts)
         tally.update(names)
-        print(f"{number:4} {time.monotonic() - started:5.0f}s  {' + '.join(names)}", flush=True)
+        print(f"{number:4}  {time.time():.1f}  {' + '.join(names)}", flush=True)
         if not restarts and number % 5 == 0:
             resources.sample()
 
@@ -60,7 +60,9 @@ def soak(rig, seed, count):
     for name, audit in audits.items():
         problems += [f"{name}: {wrong}" for wrong in audit.wrongs[:5]]
         if audit.lost:
-            problems.append(f"{name}: lost silently, from {audit.lost[0]} on")
+            first, last = audit.lost[0], audit.lost[-1]
+            near = [gap for gap in audit.gaps if abs(gap[0] - first.time_us) < 10e6]
+            problems.append(f"{name}: lost silently between {first} and {last}; gaps near the first: {near}")
     return problems + [f"the bridge logged a traceback: {line}" for line in faults.tracebacks[:3]]
 
 

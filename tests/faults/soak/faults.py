@@ -8,7 +8,7 @@ from tests.faults.plant import SECURED, Plant
 from tests.faults.plcs import NodePlc, SimulatedPlc
 
 CAPACITY = 1000  # the outbox is full after five seconds without the broker
-WINDOW = {"resume_window": "20s"}
+WINDOW = 20  # seconds of resume_window
 
 
 class Faults:
@@ -18,9 +18,10 @@ class Faults:
         self._chance = chance
         self.plant = plant = Plant(rig)
         self.plcs = sim, node = SimulatedPlc(rig, plant.site, 0.02), NodePlc(rig, plant.site, 0.02)
+        reconnect = {"resume_window": WINDOW}
         for name, plc in (("sim", sim), ("node", node)):
-            plant.add(name, plc, reconnect=WINDOW)
-            plant.add(f"{name}-secured", plc, reconnect=WINDOW, subscribe={"queue_size": 60}, **SECURED)
+            plant.add(name, plc, reconnect=reconnect)
+            plant.add(f"{name}-secured", plc, reconnect=reconnect, subscribe={"queue_size": 60}, **SECURED)
         buffer = {
             "capacity": CAPACITY,
             "offer_timeout": "200ms",

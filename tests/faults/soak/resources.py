@@ -1,10 +1,13 @@
 """What the bridge and the servers hold between faults."""
 
+import time
 from statistics import median
 
 import psutil
 
-ALLOWED_GROWTH = {"memory (MiB)": 4, "sockets": 0, "other files": 0, "server sessions": 1}
+from tests.faults.soak.faults import WINDOW
+
+ALLOWED_GROWTH = {"memory (MiB)": 4, "sockets": 0, "other files": 0}
 
 
 class Resources:
@@ -16,7 +19,7 @@ class Resources:
         self._faults.recover()
         bridge = psutil.Process(self._faults.plant.bridge.pid)
         sockets = len(bridge.net_connections("tcp"))
-        sessions = sum(plc.session_count for plc in self._faults.plcs)
+        sessions = self._sessions()
         self._samples.append((bridge.memory_info().rss / 2**20, sockets, bridge.num_fds() - sockets, sessions))
 
     def report(self):
@@ -24,10 +27,22 @@ class Resources:
         third, problems = len(self._samples) // 3, []
         if not third:
             return ["too few faults to judge the resources"]
+        *columns, sessions = zip(*self._samples, strict=True)
         print(f"{'':18}{'early':>8}{'late':>8}{'highest':>9}")
-        for (name, allowed), values in zip(ALLOWED_GROWTH.items(), zip(*self._samples, strict=True), strict=True):
+        for (name, allowed), values in zip(ALLOWED_GROWTH.items(), columns, strict=True):
             early, late = median(values[:third]), median(values[-third:])
             print(f"{name:18}{early:8.1f}{late:8.1f}{max(values):9.1f}")
             if late - early > allowed:
                 problems.append(f"{name} grew from {early:.1f} to {late:.1f}")
-        return problems
+        return problems + self._judge_sessions(max(sessions))
+
+    def _judge_sessions(self, highest):
+        """A cut in the middle of a handshake leaves a session that nobody can close, until it lapses."""
+        wanted, deadline = len(self._faults.plant.lines), time.monotonic() + WINDOW + 15
+        while (left := self._sessions()) > wanted and time.monotonic() < deadline:
+            time.sleep(0.5)
+        print(f"server sessions: {wanted} sources, at most {highest}, and {left} at the end")
+        return [] if left == wanted and highest <= 3 * wanted else ["server sessions pile up"]
+
+    def _sessions(self):
+        return sum(plc.session_count for plc in self._faults.plcs)
