@@ -51,11 +51,14 @@ def test_a_secured_session_is_resumed_on_a_new_channel(rig, site, plc):
     for id in ids:
         wait_for_values(bridge, id)
     sessions = plc.ask("requests")["CreateSession"]
-    relay.cut()
-    for id in ids:
-        bridge.wait_for_event("source.resumed", source=id)
+    cuts = 3  # node-opcua tells the new session of the move only now and then
+    for cut in range(1, cuts + 1):
+        relay.cut()
+        for id in ids:
+            bridge.wait_for_event("source.resumed", cut, source=id)
+            bridge.wait_for_event("source.streaming", cut + 1, source=id)
     # node-opcua cannot activate a session again for a user certificate, so that subscription moves to a new one.
-    assert plc.ask("requests")["CreateSession"] <= sessions + 1
+    assert plc.ask("requests")["CreateSession"] <= sessions + cuts
     assert bridge.stop() == 0
 
 

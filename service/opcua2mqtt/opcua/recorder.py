@@ -160,7 +160,8 @@ class Recorder:
         message.publish_ticks = message.publish_ticks or max(message.batch.server_ticks, default=0)
         await self._add(track, message, now_us(), more=None)  # whether it ended a cycle is not known
         await self.flush()
-        _raise_if_ended(message)
+        if message.ended != StatusCodes.GoodSubscriptionTransferred:  # that was news for our old session
+            _raise_if_ended(message)
         return True
 
     async def _add(self, track: _Track, message: Notification, received_us: int, more: bool | None) -> None:
