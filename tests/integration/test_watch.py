@@ -95,7 +95,8 @@ def test_it_reports_what_is_amiss_and_outlasts_the_broker(rig):
 
 
 def test_an_absent_broker_is_a_failure(rig):
-    url = f"mqtt://127.0.0.1:{free_port()}"
-    result = run_command("watch", idle_config(rig, url))
+    url = f"ws://127.0.0.1:{free_port()}/mqtt"
+    result = run_command("watch", idle_config(rig, f"{url}?key=hunter2"))
     assert result.returncode == 1
+    assert "hunter2" not in result.stderr
     assert result.stderr.startswith(f"Cannot watch {url}: ")

@@ -48,7 +48,7 @@ class Service:
                 status.broker.client_id = service_client_id(config)
             except OSError as error:
                 raise BridgeError(f"cannot use state_dir {config.state_dir}: {error}") from None
-            status.broker.url = config.mqtt.url.partition("?")[0]  # a websocket's query may hold a key
+            status.broker.url = config.mqtt.shown_url
             await stack.enter_async_context(serve_http(config.http, status))
             publisher = Publisher(config.mqtt, outbox, status)
 

@@ -44,3 +44,5 @@ def dispatch() -> None:
     except BridgeError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)
+    except OSError as error:  # such as a full disk under stdout
+        sys.exit(f"opcua2mqtt: {error}")

@@ -28,7 +28,7 @@ def command(
     except* BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         exit_code = 0
-    except* BridgeError as errors:
+    except* (BridgeError, OSError) as errors:
         log.error("bridge.failed", reason=str(_first(errors)))
     except* Exception:
         log.exception("bridge.crashed")

@@ -86,6 +86,11 @@ class MqttConfig(Block):
         return parse_broker_url(self.url).port
 
     @property
+    def shown_url(self) -> str:
+        """Without a websocket's query, which may hold a key."""
+        return self.url.partition("?")[0]
+
+    @property
     def secure(self) -> bool:
         return parse_broker_url(self.url).scheme in ("mqtts", "wss")
 

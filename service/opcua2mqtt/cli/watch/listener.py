@@ -41,7 +41,7 @@ class Listener:
                             self._say_once("behind", "messages come faster than they are shown, so holes may be ours")
             except aiomqtt.MqttError as error:
                 if self._subscribed is None:
-                    raise BridgeError(f"Cannot watch {mqtt.url}: {describe(error)}") from None
+                    raise BridgeError(f"Cannot watch {mqtt.shown_url}: {describe(error)}") from None
                 if self._subscribed:
                     self._say("lost", f"{describe(error)}. What passes until we are back is not checked.")
                 self._subscribed = False
@@ -56,7 +56,7 @@ class Listener:
             if getattr(code, "value", code) >= _FIRST_REFUSAL_CODE:  # type: ignore[operator]
                 raise BridgeError(f"The broker refuses a subscription to {topic}: {code}. Check its access rules.")
         self._subscribed = True
-        self._say("watching", f"{', '.join(filters)} on {self._config.mqtt.url}")
+        self._say("watching", f"{', '.join(filters)} on {self._config.mqtt.shown_url}")
 
     def _take(self, message: aiomqtt.Message) -> None:
         delivery = parse_delivery(message.payload, getattr(message.properties, "UserProperty", ()))
