@@ -1,8 +1,10 @@
-"""Names of OPC UA status codes."""
+"""What OPC UA status codes mean."""
 
 from asyncua.ua.status_codes import StatusCodes, code_to_name_doc
 
-__all__ = ["StatusCodes", "is_bad", "status_name"]
+__all__ = ["StatusCodes", "is_bad", "overflowed", "status_name"]
+
+_OVERFLOW_BITS = 0x480  # "the info bits are about a DataValue", and its overflow bit (Part 4, 7.39)
 
 
 def status_name(status: int) -> str:
@@ -15,3 +17,7 @@ def status_name(status: int) -> str:
 
 def is_bad(status: int) -> bool:
     return bool(status & 0x8000_0000)
+
+
+def overflowed(status: int) -> bool:
+    return status & _OVERFLOW_BITS == _OVERFLOW_BITS

@@ -1,5 +1,7 @@
 """One bridge with many sources, between the simulator and Mosquitto."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.support.bridge import source
@@ -68,3 +70,14 @@ class TestSimulator(ReadingSuite):
         site.subscriber.wait_for("plant/custom-poll/poll")
         latecomer = rig.subscriber(site.broker, "plant/#")
         assert [message.payload["Types/Byte"] for message in latecomer.wait_for("plant/#", 2)] == [255, 255]
+
+
+def test_a_server_that_outruns_the_default_queue_unflagged_gives_a_gap(rig):
+    plc = rig.simulator_thread(counter_period=0.02)
+    defaults = {"publishing_interval": "1s", "sampling_interval": "250ms", "queue_size": 10}
+    bridge = rig.bridge({"sources": [source("a", plc.endpoint, subscribe=defaults)]}, "--print")
+    bridge.wait_for(lambda: len(bridge.printed) > 25, "three responses")
+    jumps = [b for a, b in pairwise(bridge.printed) if b["payload"]["Counter"] != a["payload"]["Counter"] + 1]
+    assert jumps
+    assert all("opcua.gap" in message["attributes"] for message in jumps)
+    assert len(bridge.events("source.gap")) == 1

@@ -1,7 +1,8 @@
 import pytest
 
-from opcua2mqtt.opcua.monitored import Item
-from opcua2mqtt.opcua.sequence import QueueWatch, distance, following
+from opcua2mqtt.model import Batch
+from opcua2mqtt.opcua.monitored import Item, Wish
+from opcua2mqtt.opcua.sequence import QueueWatch, distance, following, overran
 
 LAST = 2**32 - 1
 SECOND = 1_000_000
@@ -24,7 +25,24 @@ def full(messages, *, size=4, outage=False):
     return [watch.came_back_full([0] * count, items, 0, int(at * SECOND), more) for count, at, more in messages]
 
 
-def test_a_full_queue_counts_after_an_outage_or_a_late_cycle_only():
+@pytest.mark.parametrize(
+    ("count", "size", "sampling", "statuses", "expected"),
+    [
+        (10, 10, 0.25, {}, True),  # the server samples faster than it was asked to
+        (10, 10, 0.01, {}, True),
+        (10, 10, 0, {}, True),
+        (10, 10, 0.1, {}, False),
+        (9, 10, 0, {}, False),
+        (1, 1, 0, {}, False),
+        (10, 10, 0, {0: 0x480}, False),  # opcua.overflow says it
+    ],
+)
+def test_a_queue_that_is_full_on_a_live_link(count, size, sampling, statuses, expected):
+    batch = Batch([0] * count, [], [], [], statuses)
+    assert overran(batch, {0: Item(1, 1, size, Wish(sampling, size, None))}, interval=1) == expected
+
+
+def test_any_full_queue_counts_after_an_outage_or_a_late_cycle():
     assert full([(4, 1, False)]) == [False]
     assert full([(4, 3, False)]) == full([(4, 1, False)], outage=True) == [True]
     assert full([(3, 30, False)], outage=True) == [False]

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ from opcua2mqtt.tags import TagTable
 
 log = structlog.get_logger()
 
+_LOG_GAP_AGAIN = 60.0
+
 
 class SourceSink(ABC):
     """An opcua.sink.Sink."""
@@ -29,6 +32,7 @@ class SourceSink(ABC):
     def __init__(self, source: Source, status: SourceStatus) -> None:
         self.source = source  # a reload may replace it
         self._status = status
+        self._gap_reason, self._gap_logged_at = "", 0.0
 
     @abstractmethod
     def _cursor(self, *, edit: bool = False) -> Cursor: ...
@@ -64,7 +68,10 @@ class SourceSink(ABC):
         cursor = self._cursor(edit=True)
         if cursor.gap_from_us is None:
             self._status.gaps += 1
-            log.warning("source.gap", source=self.source.id, from_us=from_us, reason=reason)
+            # A cause that lasts declares a gap with every message.
+            if reason != self._gap_reason or time.monotonic() - self._gap_logged_at >= _LOG_GAP_AGAIN:
+                self._gap_reason, self._gap_logged_at = reason, time.monotonic()
+                log.warning("source.gap", source=self.source.id, from_us=from_us, reason=reason)
         cursor.declare(from_us, stale=stale)
 
     def load_session(self) -> bytes | None:

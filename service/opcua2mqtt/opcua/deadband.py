@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from asyncua import ua
 
+from opcua2mqtt.codes import overflowed
 from opcua2mqtt.model import Batch, NodeId, Tag
 from opcua2mqtt.opcua.browsing import browse
 from opcua2mqtt.opcua.reader import BUILTIN, DOUBLE
@@ -13,7 +14,6 @@ from opcua2mqtt.opcua.session import Session
 
 _RANGE = {NodeId(0, ua.ObjectIds.Range_Encoding_DefaultBinary): lambda r: [BUILTIN[DOUBLE](r), BUILTIN[DOUBLE](r)]}
 _HAS_PROPERTY = NodeId(0, ua.ObjectIds.HasProperty)
-_OVERFLOW_AND_INFO_TYPE = 0x480
 _UNBOUNDED = 1e38
 
 
@@ -78,12 +78,7 @@ class Deadbands:
         for i in [i for i, handle in enumerate(batch.handles) if handle in amounts]:
             handle, value, status = batch.handles[i], batch.values[i], batch.statuses.get(i, 0)
             last = self._passed.get(handle)
-            if (
-                last
-                and last[1] == status
-                and not status & _OVERFLOW_AND_INFO_TYPE
-                and _within(value, last[0], amounts[handle])
-            ):
+            if last and last[1] == status and not overflowed(status) and _within(value, last[0], amounts[handle]):
                 held.add(i)
             else:
                 self._passed[handle] = value, status

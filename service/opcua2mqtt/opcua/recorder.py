@@ -12,7 +12,7 @@ from opcua2mqtt.opcua.deadband import Deadbands
 from opcua2mqtt.opcua.decode import Notification, notification
 from opcua2mqtt.opcua.monitored import Monitored
 from opcua2mqtt.opcua.refusals import MISSING
-from opcua2mqtt.opcua.sequence import QueueWatch, distance, following
+from opcua2mqtt.opcua.sequence import QueueWatch, distance, following, overran
 from opcua2mqtt.opcua.session import Session
 from opcua2mqtt.opcua.sink import Sink
 
@@ -172,18 +172,22 @@ class Recorder:
         if batch.handles and max(batch.handles) >= len(monitored.tags.tags):
             batch = batch.take([i for i, handle in enumerate(batch.handles) if handle < len(monitored.tags.tags)])
             message.damage = "the server sent values for items that we did not ask for"
-        if track.queues.came_back_full(batch.handles, monitored.items, track.complete_us, published_us, more):
-            await self.flush()  # a gap goes on the first message after it
-            self._sink.gap(since_us, "a queue on the server came back full; a larger queue_size would bridge this")
         if message.damage:
             await self._lost(track, message.damage)
         if unknown := {batch.handles[i] for i, code in batch.statuses.items() if code in MISSING}:
             self._on_unknown_nodes(unknown)
-        if monitored.bands:
-            batch = self._deadbands.filter(batch, monitored.bands)
+        passed = self._deadbands.filter(batch, monitored.bands) if monitored.bands else batch
+        messages = self._sink.messages(passed, monitored.tags)
+        # If one message holds it all, no node repeats, and the values need not be counted.
+        repeats = len(messages) != 1 or messages[0].values != len(batch)
+        if track.queues.came_back_full(batch.handles, monitored.items, track.complete_us, published_us, more) or (
+            repeats and overran(batch, monitored.items, monitored.subscriptions[track.id].publishing)
+        ):
+            await self.flush()  # a gap goes on the first message after it
+            self._sink.gap(since_us, "a queue on the server came back full; a larger queue_size would bridge this")
         group = self._group = self._group or _Group(since_us, received_us)
         group.since_us, group.received_us = min(group.since_us, since_us), received_us
-        group.messages += self._sink.messages(batch, monitored.tags)
+        group.messages += messages
         group.acknowledgements.append((track.id, message.sequence))
         track.sequence, track.publish_ticks = message.sequence or track.sequence, message.publish_ticks
         if more is not None:

@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from opcua2mqtt.codes import overflowed
+from opcua2mqtt.model import Batch
 from opcua2mqtt.opcua.monitored import Item
 
 _LAST = 0xFFFF_FFFF  # numbers run from 1 to this, and then start at 1 again
@@ -22,11 +24,21 @@ def distance(expected: int, sequence: int) -> int:
     return ahead if ahead <= _LAST // 2 else ahead - _LAST
 
 
-class QueueWatch:
-    """Spots a queue that may have overflowed, which not every server flags.
+def overran(batch: Batch, items: Mapping[int, Item], interval: float) -> bool:
+    """Whether a queue is full in one response, unflagged, though it was not sized to just one cycle's samples."""
+    flagged = {batch.handles[i] for i, status in batch.statuses.items() if overflowed(status)}
+    for handle, count in Counter(batch.handles).items():
+        if (item := items.get(handle)) and count >= item.queue_size > 1 and handle not in flagged:
+            sampling = item.wish.sampling_interval
+            if not sampling or abs(item.queue_size - interval / sampling) > 1:
+                return True
+    return False
 
-    A full queue proves nothing in a cycle that came on time, since a queue may be sized to just that. It counts after
-    an outage, and after a wait of more than one cycle.
+
+class QueueWatch:
+    """Spots a queue that may have overflowed while it waited, which not every server flags.
+
+    After an outage, or a wait of more than one cycle, any full queue counts.
     """
 
     def __init__(self, interval_us: int, outage_until_us: int) -> None:

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 
 import orjson
 
-from opcua2mqtt.codes import status_name
+from opcua2mqtt.codes import overflowed, status_name
 from opcua2mqtt.model import NOT_GOOD, Batch
 
 BAD_STATUS, UNSUPPORTED, OVERFLOW = "opcua.bad_status", "opcua.unsupported", "opcua.overflow"
 # Lists with an entry for each of some tags: `name` or `name=text`, joined by commas.
 LISTS = (BAD_STATUS, UNSUPPORTED, OVERFLOW)
-
-_OVERFLOW_BITS = 0x480  # "the info bits are about a DataValue", and its overflow bit (Part 4, 7.39)
 
 
 def flagged(batch: Batch, names: Sequence[str]) -> dict[str, str]:
@@ -25,10 +23,6 @@ def flagged(batch: Batch, names: Sequence[str]) -> dict[str, str]:
         OVERFLOW: [names[handles[i]] for i, code in statuses if overflowed(code) and not batch.keyframe],
     }
     return {key: ",".join(entries) for key, entries in lists.items() if entries}
-
-
-def overflowed(status: int) -> bool:
-    return status & _OVERFLOW_BITS == _OVERFLOW_BITS
 
 
 def embed(payload: bytes, attributes: dict[str, str]) -> bytes:

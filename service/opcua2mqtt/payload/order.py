@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from opcua2mqtt.codes import overflowed
 from opcua2mqtt.model import MAX_TICKS, Batch
-from opcua2mqtt.payload.attributes import overflowed
 
 
 def time_order(batch: Batch) -> list[int]:
