@@ -7,7 +7,8 @@ import psutil
 
 from tests.faults.soak.faults import WINDOW
 
-ALLOWED_GROWTH = {"memory (MiB)": 4, "sockets": 0, "other files": 0}
+# Caches and the allocator take up to 9 MiB more in a process's first minutes of faults, and then stay there.
+ALLOWED_GROWTH = {"memory (MiB)": 10, "sockets": 0, "other files": 0}
 
 
 class Resources:
