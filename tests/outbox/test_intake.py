@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from opcua2mqtt.outbox.store import Store
 from tests.outbox.box import attribute, payloads
 
 policies = pytest.mark.parametrize("policy", ["drop_newest", "drop_oldest"])
@@ -164,6 +165,56 @@ async def test_a_denied_topic_cannot_take_all_the_room(make_box, policy, bound):
     await box.put(1000, source="b")
     assert box.outbox.cursor("a").dropped == dropped > 0
     assert [message.source for message in box.take()][-2:] == ["a", "b"]
+
+
+@policies
+@pytest.mark.parametrize("bound", [{"capacity": 16}, {"max_size": "256KiB"}])
+async def test_responses_of_many_messages_get_past_a_denied_topic(make_box, policy, bound):
+    box = make_box(on_full=policy, offer_timeout="1m", **bound)
+    box.status.broker.denied["a"] = "Not authorized"
+    async with asyncio.timeout(20):
+        for _ in range(20):
+            await box.put(*[4000] * 4)
+        dropped, delivered = box.outbox.cursor("a").dropped, 0
+        response = asyncio.create_task(box.put(*[4000] * 12, source="b"))  # more than the room that is left
+        while delivered < 12:
+            await asyncio.sleep(0.001)
+            for message in box.outbox.read(0, 100)[0]:
+                box.outbox.lend(message)
+                box.outbox.settle(message, accepted=message.topic == "b")
+                delivered += message.topic == "b"
+        await response
+    assert box.outbox.cursor("a").dropped == dropped > 0
+    assert box.outbox.cursor("b").dropped == 0
+
+
+@pytest.mark.parametrize("bound", [{"capacity": 16}, {"max_size": "256KiB"}])
+async def test_a_crowded_out_source_is_asked_for_a_keyframe_only_once_there_is_room(make_box, bound):
+    box = make_box(**bound)
+    box.status.broker.denied["a"] = "Not authorized"
+    for _ in range(20):
+        await box.put(*[4000] * 4)
+    await box.outbox.tidy()
+    assert not box.outbox.takes_keyframe("a")
+    box.take()
+    await box.outbox.tidy()
+    assert box.outbox.takes_keyframe("a")
+
+
+async def test_an_outbox_full_of_polls_is_searched_once_for_something_to_drop(make_box, monkeypatch):
+    box = make_box(capacity=3, on_full="drop_oldest")
+    await box.put(b"1", b"2", b"3", kind="poll", source="b")
+    searched_after, droppable = [], Store.droppable
+    monkeypatch.setattr(
+        Store, "droppable", lambda store, after: searched_after.append(after) or droppable(store, after)
+    )
+    await box.put(b"4")
+    await box.put(b"5")
+    assert searched_after == [0, 3]
+    box.take(1)
+    await box.put(b"6")
+    await box.put(b"7")
+    assert payloads(box.take()) == [b"2", b"3", b"7"]
 
 
 async def test_a_poll_on_a_denied_topic_waits_and_leaves_room(make_box):

@@ -36,12 +36,19 @@ class Offer(NamedTuple):
     marks: dict[str, Any]
 
 
+class _Need(NamedTuple):
+    """The room that a source last wanted for denied topics."""
+
+    messages: int
+    size: int
+
+
 class Intake:
     def __init__(self, ledger: Ledger, config: BufferConfig, status: Status, arrived: asyncio.Event) -> None:
         self._ledger, self._config, self._status, self._arrived = ledger, config, status, arrived
         self._room_made = asyncio.Event()
         self._jammed = False  # whether a wait for room was in vain, and nothing has left since
-        self._crowded_out: set[str] = set()  # sources whose denied topics have had their share
+        self._crowded_out: dict[str, _Need] = {}  # sources whose denied topics have had their share
         self._warned_of_size: set[str] = set()
         self._no_droppable_until = 0
 
@@ -55,8 +62,7 @@ class Intake:
     def look_again(self) -> None:
         """The disk may have room again, or the broker may have allowed a topic."""
         self._room_made.set()
-        if not self._crowded():
-            self._crowded_out.clear()
+        self._crowded_out = {source: need for source, need in self._crowded_out.items() if self._crowds(need)}
         if not len(self._ledger):
             self._jammed = False
             self._status.outbox.full &= self._ledger.failing
@@ -68,12 +74,14 @@ class Intake:
         holds nothing new, so it gives way, and is still owed.
         """
         denied = self._status.broker.denied
-        while self._crowded() and (held := [message for message in messages if message.topic in denied]):
+        while denied and (held := [message for message in messages if message.topic in denied]):
+            if not self._crowds(need := _Need(len(held), sum(map(self._cost, held)))):
+                break
             if offer.kind == "poll":
                 self._note_full("polls on topics that the broker denies wait for room")
                 await self._wait_for_room(None)
                 continue
-            self._crowded_out.add(offer.source)
+            self._crowded_out[offer.source] = need
             if offer.kind == "keyframe":
                 return self._give_up(messages, 0, offer)
             if self._config.on_full == "drop_newest":
@@ -109,13 +117,14 @@ class Intake:
                 if not (evicting and self._evict(messages[fitting:])):
                     return self._give_up(messages, fitting, offer)
 
-    def _crowded(self) -> bool:
-        if not self._status.broker.denied:
-            return False
+    def _crowds(self, need: _Need) -> bool:
+        """Whether it would take room that is kept for the other topics."""
         ledger, capacity = self._ledger, self._config.capacity
-        if capacity and capacity - len(ledger) <= min(max(capacity // _KEPT_FREE, 1), capacity - 1):
+        if not (self._status.broker.denied and len(ledger)):
+            return False
+        if capacity and capacity - len(ledger) - need.messages < max(capacity // _KEPT_FREE, 1):
             return True
-        return ledger.using(Store.free, 0) < ledger.store.size // _KEPT_FREE and bool(len(ledger))
+        return ledger.using(Store.free, 0) - need.size < ledger.store.size // _KEPT_FREE
 
     def _reclaim(self) -> bool:
         """Frees the space of messages that have left. Returns whether there was any."""
@@ -130,7 +139,8 @@ class Intake:
             self._drop_too_large(too_large, offer)
             return [message for message in messages if self._cost(message) <= ledger.store.largest]
         # Changes stay whole where they can, because after a kill the server sends all of them again.
-        if fitting and (offer.kind == "poll" or not len(ledger)):
+        # Messages that the broker denies do not leave, so there is no waiting for their room.
+        if fitting and (offer.kind == "poll" or not len(ledger) or self._status.broker.denied):
             return messages[fitting:] if self._store(messages[:fitting], offer, last=False) else None
         if fitting or len(ledger) or ledger.failing or ledger.store.size < self._config.max_size:
             return None
@@ -209,14 +219,16 @@ class Intake:
             lacking_bytes = min(sum(map(self._cost, newcomers)) - store.room(), _EVICT_BYTES)
             lacking = len(ledger) + len(newcomers) - capacity if capacity else 0
             chosen: list[Stored] = []
-            for i, message in enumerate(store.droppable(self._no_droppable_until)):
-                if i == 0:
-                    self._no_droppable_until = message.id - 1  # polls may pile up in front
+            # Polls may pile up in front, or fill the whole outbox, and are to be searched only once.
+            passed = ledger.last_id
+            for message in store.droppable(self._no_droppable_until):
+                passed = min(passed, message.id - 1)
                 if message.id not in ledger.lent:
                     chosen.append(message)
                     lacking_bytes -= store.cost(len(message.payload) + len(message.attributes))
                     if lacking_bytes <= 0 and len(chosen) >= lacking:
                         break
+            self._no_droppable_until = passed
             return chosen
 
         evicted: list[Stored] = ledger.using(choose, []) if newcomers and ledger.commit() else []
