@@ -51,8 +51,9 @@ class World:
         pass
 
 
-async def run(monkeypatch, count, slow_reads=(), stalls=()):
+async def run(monkeypatch, count, slow_reads=(), stalls=(), marks=()):
     world = World(count, dict(slow_reads), dict(stalls))
+    world.marks.update(marks)
     monkeypatch.setattr(poll, "time", SimpleNamespace(monotonic=lambda: world.now))
     with pytest.raises(LinkError):
         await poll.Poller(world, world, TagTable(), world).run(1.0, lambda: None)
@@ -73,3 +74,10 @@ async def test_after_a_stall_there_is_a_gap_and_no_burst(monkeypatch, fault, sec
     assert min(steps) >= 0.5
     assert world.polls[-1] == pytest.approx(round(world.polls[-1]), abs=0.003)
     assert world.gaps == [4]
+
+
+@pytest.mark.parametrize(("seconds_ago", "gaps"), [(0.5, []), (60, [1]), (-60, [1])])
+async def test_a_start_has_a_gap_unless_the_last_poll_was_just_before(monkeypatch, seconds_ago, gaps):
+    monkeypatch.setattr(poll, "now_us", lambda: 10**15)
+    world = await run(monkeypatch, 2, marks={"complete_us": 10**15 - seconds_ago * 10**6})
+    assert world.gaps == gaps

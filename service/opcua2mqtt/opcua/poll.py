@@ -40,7 +40,8 @@ class Poller:
             await channel.wait_for(self._planned)
             start, tick = time.monotonic(), 0
             last_us = self._sink.marks.get("complete_us")
-            missed = last_us is not None and now_us() - last_us > 1.5e6 * interval
+            # A clock that was set back does not tell how long we were away.
+            missed = last_us is not None and not 0 <= now_us() - last_us <= 1.5e6 * interval
             while True:
                 asked_us = now_us()
                 batch = await self._read()
