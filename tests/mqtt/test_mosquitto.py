@@ -67,6 +67,7 @@ async def test_a_large_message_is_split_and_a_large_value_named(rig, uplink, lim
     with capture_logs() as logs:
         await uplink.send(MANY, attributes={"opcua.bad_status": "tag299=BadSensorFailure"})
         await uplink.send({"small": 1, "huge": "x" * 5000})
+        await uplink.drained()  # or the last one could overtake a denied one
         await uplink.send({"last": 1})
         await uplink.drained()
     messages = await uplink.until(lambda: subscriber.values("a", "last") and subscriber.on("a"))
