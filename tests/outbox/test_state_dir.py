@@ -17,6 +17,7 @@ from opcua2mqtt.opcua.identity import TokenPolicy
 from opcua2mqtt.opcua.memory import Memory, peer_digest, plan_digest
 from opcua2mqtt.opcua.monitored import Item, Monitored, Timing, Wish
 from opcua2mqtt.outbox import Cursor, witness
+from opcua2mqtt.outbox.store import DiskError, Store
 from tests.outbox.box import Box
 from tests.support.bridge import source
 
@@ -132,7 +133,7 @@ async def test_handles_that_may_be_out_of_date_are_not_loaded(make_box, config, 
     box = make_box()
     memory = await remember_a_session(box, config)
     if event == "a change was cut short":
-        memory.begin_change()
+        await memory.begin_change()
     box.kill()
     if event == "power cut":
         monkeypatch.setattr(witness, "_boot_id", lambda: b"another boot")
@@ -143,3 +144,19 @@ async def test_handles_that_may_be_out_of_date_are_not_loaded(make_box, config, 
     loaded.load()
     assert loaded.monitored is None
     assert (loaded.ticket is None) == (event == "damaged record")  # a ticket is still good for closing its session
+
+
+async def test_a_change_that_a_full_disk_cannot_record_leaves_no_handles_to_load(make_box, config, monkeypatch):
+    def refuse(*_):
+        raise DiskError("full")
+
+    box = make_box()
+    memory = await remember_a_session(box, config)
+    with monkeypatch.context() as full_disk:
+        full_disk.setattr(Store, "write", refuse)
+        await memory.begin_change()
+        box.kill()
+    box.open()
+    loaded = memory_in(box, config)
+    loaded.load()
+    assert loaded.monitored is None

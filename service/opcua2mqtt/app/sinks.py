@@ -61,8 +61,9 @@ class SourceSink(ABC):
             self._status.bad_values += sum(1 for status in batch.statuses.values() if status & NOT_GOOD)
         return to_messages(self.source, batch, tags)
 
-    def mark(self, marks: dict[str, Any]) -> None:
+    def mark(self, marks: dict[str, Any]) -> bool:
         self._cursor(edit=True).marks.update(marks)
+        return True
 
     def gap(self, from_us: int, reason: str, *, stale: bool = False) -> None:
         cursor = self._cursor(edit=True)
@@ -103,9 +104,9 @@ class OutboxSink(SourceSink):
         terms = publish.qos, publish.retain, publish.attributes == "payload"
         await self._outbox.offer(messages, Offer(self.source.id, kind, *terms, since_us, received_us, marks))
 
-    def mark(self, marks: dict[str, Any]) -> None:
+    def mark(self, marks: dict[str, Any]) -> bool:
         super().mark(marks)
-        self._outbox.commit()
+        return self._outbox.commit()
 
     def load_session(self) -> bytes | None:
         with suppress(OSError):

@@ -85,10 +85,12 @@ class Memory:
         self.ticket = self.monitored = None
         await self.save()
 
-    def begin_change(self) -> None:
+    async def begin_change(self) -> None:
         """If the link or the process ends now, nobody knows which items the server has."""
         self.monitored = None
-        self._sink.mark({"items_settled": None})
+        if not self._sink.mark({"items_settled": None}):
+            self._saved_plan = None
+            await self._sink.save_session(None)  # a file can be removed even from a full disk
 
     async def end_change(self, monitored: Monitored, differs: bool) -> None:
         self.monitored = monitored

@@ -34,8 +34,8 @@ class Sink(Protocol):
         They hold the changes from `since_us` on.
         """
 
-    def mark(self, marks: dict[str, Any]) -> None:
-        """Stores marks alone."""
+    def mark(self, marks: dict[str, Any]) -> bool:
+        """Stores marks alone. Returns whether the disk took them; if not, they go with a later commit."""
 
     def gap(self, from_us: int, reason: str, *, stale: bool = False) -> None:
         """Changes from then until the next message may have been missed."""

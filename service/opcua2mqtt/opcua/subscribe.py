@@ -124,7 +124,7 @@ class Subscriber:
         if not self._resumed or dead or wishes != {handle: item.wish for handle, item in monitored.items.items()}:
             # A change that is cut short costs the subscription, so none begins on a link that is already dead.
             await self._session.channel.call(PROBE)
-            self._memory.begin_change()
+            await self._memory.begin_change()
             refused |= await self._items.reconcile(wishes, dead)
         return refused
 
