@@ -1,3 +1,9 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from opcua2mqtt.opcua.decode import read_results
+from opcua2mqtt.opcua.reader import Reader
+from tests.opcua.generated import number, read_body
 from tests.payload.batches import make_batch, make_source, make_table
 
 
@@ -18,3 +24,20 @@ def test_a_handle_never_passes_to_another_tag():
     assert (len(table), table.names[1], table.keyframe(7).handles) == (3, "b", [0])
     assert table.adopt([b]) == [1]
     assert not table.keyframe(7)  # what it held before it left is no longer current
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.permutations(range(4)), st.integers(1, 4), st.booleans(), st.booleans()), max_size=30))
+def test_the_last_values_are_right_however_they_were_packed(responses):
+    table, expected = make_table(make_source()), {}
+    for step, (order, count, bad, looked_at) in enumerate(responses):
+        status = 0x8000_0000 if bad else 0
+        value = b"\x0f\6" + number(step, 4) + number(status, 4) + number(1, 8) * 2
+        batch, _ = read_results(Reader(read_body([value] * count)))
+        assert batch.decode_again
+        batch = batch.take(range(count)) if step % 3 == 0 else batch
+        batch.handles, batch.received_us = order[:count], step + 1
+        table.remember(batch)
+        expected |= dict.fromkeys(batch.handles, (step, status, None, step + 1))
+        if looked_at or step == len(responses) - 1:
+            assert {handle: table.reading(handle)[1:] for handle in range(4) if table.has_value(handle)} == expected

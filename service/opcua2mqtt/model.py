@@ -2,7 +2,7 @@
 
 import base64
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
@@ -109,6 +109,7 @@ class Batch:
     received_us: int = 0
     subscription_id: int | None = None  # None for a poll
     keyframe: bool = False
+    decode_again: Callable[[], "Batch"] | None = None  # where keeping the response is cheaper than keeping the values
 
     def __len__(self) -> int:
         return len(self.values)

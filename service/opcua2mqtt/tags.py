@@ -1,7 +1,7 @@
 """A source's tags by handle, with the last value of each."""
 
 import marshal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,7 +20,9 @@ class Reading(NamedTuple):
 class _Packed:
     number: int  # rises with each batch
     size: int
-    columns: bytes
+    received_us: int
+    handles: Sequence[int] | None  # a Read's response does not hold them
+    unpack: Callable[[], Batch]
 
 
 class TagTable:
@@ -74,18 +76,19 @@ class TagTable:
         return (handle for handle in range(len(self.tags)) if handle not in self.retired)
 
     def remember(self, batch: Batch) -> None:
-        columns = list(batch.handles), batch.values, batch.source_ticks, batch.server_ticks
         self._batches += 1
-        # Version 2 does not look for shared objects, which makes it the quickest.
-        blob = marshal.dumps((*columns, batch.statuses, batch.unsupported, batch.received_us), 2)
-        packed, newest = _Packed(self._batches, len(batch), blob), self._newest
+        handles = batch.handles if batch.subscription_id is None else None
+        packed = _Packed(
+            self._batches, len(batch), batch.received_us, handles, batch.decode_again or _marshalled(batch)
+        )
+        newest = self._newest
         for handle in batch.handles:
             newest[handle] = packed
         self._unweighed += len(batch)
         if self._unweighed > 4 * len(newest):
             self._unweighed = 0
             # Each tag that seldom changes can hold on to a whole batch.
-            if sum(packed.size for packed in set(newest) if packed) > 4 * len(newest):
+            if sum(packed.size for packed in set(newest) if packed) > 4 * len(newest) + len(batch):
                 self._unpack()
 
     def _unpack(self) -> None:
@@ -93,13 +96,13 @@ class TagTable:
             return
         last, received = self._last, self._received_us
         for packed in sorted(filter(None, set(self._newest)), key=lambda packed: packed.number):
-            batch = Batch(*marshal.loads(packed.columns))
-            handles = batch.handles
+            batch = packed.unpack()
+            handles = packed.handles or batch.handles
             for handle, value, source, server in zip(
                 handles, batch.values, batch.source_ticks, batch.server_ticks, strict=True
             ):
                 last.values[handle], last.source_ticks[handle], last.server_ticks[handle] = value, source, server
-                received[handle] = batch.received_us
+                received[handle] = packed.received_us
             _update_sparse(last.statuses, batch.statuses, handles)
             _update_sparse(last.unsupported, batch.unsupported, handles)
         self._newest, self._batches = [None] * len(self.tags), 0
@@ -125,6 +128,12 @@ class TagTable:
         batch = self._last.take([handle for handle in self.handles() if self._received_us[handle]])
         batch.received_us, batch.subscription_id, batch.keyframe = now_us(), subscription_id, True
         return batch
+
+
+def _marshalled(batch: Batch) -> Callable[[], Batch]:
+    columns = list(batch.handles), batch.values, batch.source_ticks, batch.server_ticks
+    blob = marshal.dumps((*columns, batch.statuses, batch.unsupported), 2)  # version 2 seeks no shared objects
+    return lambda: Batch(*marshal.loads(blob))
 
 
 def _update_sparse(by_handle: dict[int, Any], by_position: dict[int, Any], handles: Sequence[int]) -> None:

@@ -15,6 +15,7 @@ _DATA_CHANGE, _STATUS_CHANGE = NodeId(0, 811), NodeId(0, 820)
 
 # Each value adds five cells to one flat list: handle, value, status, source time, server time.
 _CELLS = 5
+_BYTES_WORTH_KEEPING = 64  # for each value
 _Layout = tuple[Callable[[Any, int], tuple[Any, ...]], int, int]  # unpack, size, FLOAT or DOUBLE or 0
 
 
@@ -57,13 +58,13 @@ class _Values:
 
     def read(self, reader: Reader, *, handles: bool) -> None:
         layouts, mask_at = (_WITH_HANDLE, 4) if handles else (_WITHOUT_HANDLE, 0)
-        type_at = mask_at + 1
         cells, floats, doubles = self._cells, self._floats, self._doubles
         count = reader.count(SLOW if handles else 1)  # a Read has only as many as we asked for
         data, pos = reader.data, reader.pos
+        masks, types = memoryview(data)[mask_at:], memoryview(data)[mask_at + 1 :]  # saves two sums for each value
         first = len(cells) + 1
         for value_at in range(first, first + count * _CELLS, _CELLS):
-            layout = layouts[data[pos + mask_at]][data[pos + type_at]]
+            layout = layouts[masks[pos]][types[pos]]
             if layout is not None:
                 unpack, size, kind = layout
                 cells += unpack(data, pos)
@@ -98,13 +99,21 @@ class _Values:
 
 def read_results(reader: Reader) -> tuple[Batch, str | None]:
     """The body of a ReadResponse, and why it could not be read to its end, if so. The caller gives the handles."""
-    values, damage = _Values(), None
+    values, damage, start = _Values(), None, reader.pos
     try:
         with decoding():
             values.read(reader, handles=False)
     except DecodeError as error:
         damage = str(error)
-    return values.batch(), damage
+    return _repeatable(values.batch(), reader, start, lambda again: read_results(again)[0]), damage
+
+
+def _repeatable(batch: Batch, reader: Reader, start: int, decode: Callable[[Reader], Batch]) -> Batch:
+    """Not with structures, whose layouts may change, nor for a response that is far larger than its values."""
+    data = bytes(reader.data)
+    if not reader.structures and len(data) <= _BYTES_WORTH_KEEPING * len(batch):
+        batch.decode_again = lambda: decode(Reader(data, start))
+    return batch
 
 
 @dataclass(slots=True)
@@ -127,6 +136,7 @@ def publish_header(reader: Reader) -> tuple[int, bool]:
 
 def notification(reader: Reader) -> Notification:
     """A NotificationMessage, from a Publish or Republish response."""
+    start = reader.pos
     with decoding():
         sequence, publish_ticks, parts = reader.uint32(), reader.int64(), reader.count(SLOW)
     message, values = Notification(sequence, publish_ticks, keep_alive=not parts), _Values()
@@ -146,5 +156,5 @@ def notification(reader: Reader) -> Notification:
                 reader.pos = end
     except DecodeError as error:
         message.damage = str(error)
-    message.batch = values.batch()
+    message.batch = _repeatable(values.batch(), reader, start, lambda again: notification(again).batch)
     return message

@@ -3,8 +3,7 @@
 import base64
 import math
 import struct
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -39,13 +38,15 @@ class TooManyElements(DecodeError):
     """A response has used up its elements."""
 
 
-@contextmanager
-def decoding() -> Iterator[None]:
+class decoding:  # a class, because a generator would cost more than the headers that it guards
     """Reads are not checked one by one. Running off the end raises, and becomes our own error here."""
-    try:
-        yield
-    except (struct.error, IndexError):
-        raise DecodeError("the server's response ends in the middle of a value") from None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is not None and isinstance(error, struct.error | IndexError):
+            raise DecodeError("the server's response ends in the middle of a value") from None
 
 
 class Reader:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import orjson
@@ -152,17 +152,18 @@ class Intake:
         return self._ledger.store.cost(len(message.payload) + len(message.topic) + attributes + _ROW_BYTES)
 
     def _fitting(self, messages: Sequence[Message]) -> int:
-        room, capacity = self._ledger.using(Store.room, 0), self._config.capacity
+        costs, capacity = list(map(self._cost, messages)), self._config.capacity
+        room = self._ledger.using(lambda store: store.room(enough=sum(costs)), 0)
         most = len(messages) if capacity is None else max(capacity - len(self._ledger), 0)
-        for count, message in enumerate(messages[:most]):
-            room -= self._cost(message)
+        for count, cost in enumerate(costs[:most]):
+            room -= cost
             if room < 0:
                 return count
         return min(most, len(messages))
 
     def _store(self, messages: Sequence[Message], offer: Offer, *, last: bool) -> bool:
         source, kind, qos, retain, embed, since_us, received_us, marks = offer
-        ledger, cursor = self._ledger, copy(self._ledger.cursor(source))
+        ledger, cursor = self._ledger, replace(self._ledger.cursor(source))
         rows, size = [], 0
         for number, message in enumerate(messages, start=ledger.last_id + 1):
             start_us = since_us if cursor.gap_from_us is None else min(since_us, cursor.gap_from_us)

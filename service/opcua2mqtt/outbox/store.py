@@ -1,5 +1,6 @@
 """The SQLite file: its format, its transactions and its size on disk."""
 
+import math
 import os
 import shutil
 import sqlite3
@@ -134,7 +135,7 @@ class Store:
 
     def __init__(self, path: Path, max_size: int) -> None:
         self._path, self._max_size = path, max_size
-        self.size = self.step = self.page = 0
+        self.size = self.step = self.page = self._least_room = 0
         self.largest = (max_size - 3 * _step(max_size)) // 2  # no message that costs more can ever fit
         with _translated():
             if not path.exists():
@@ -165,7 +166,7 @@ class Store:
             on_disk = _size_of(self._path) + _size_of(log_path(self._path))
             size = min(self._max_size, max(on_disk + shutil.disk_usage(self._path.parent).free, _MIN_SIZE))
             if size != self.size:
-                self.size, self.step = size, _step(size)
+                self.size, self.step, self._least_room = size, _step(size), 0
                 self._db.executescript(
                     f"PRAGMA max_page_count = {min((size - 4 * self.step) // self.page, 0xFFFF_FFFE)};"
                     f"PRAGMA wal_autocheckpoint = {max(self.step // self.page, 1)};"
@@ -181,13 +182,16 @@ class Store:
     def free(self) -> int:
         return self.size - 4 * self.step - self._file_and_used()[1]
 
-    def room(self) -> int:
-        """The bytes of new messages that one transaction may hold."""
+    def room(self, enough: float = math.inf) -> int:
+        """The bytes of new messages that one transaction may hold, or any lower bound that is `enough`."""
+        if self._least_room >= enough:
+            return self._least_room
         file, used = self._file_and_used()
         beside_log = self.size - 3 * self.step
         large = min((beside_log - used) // 2, beside_log - file)
         # The slack lets a cursor grow, and a deletion split a page, in a full file.
-        return min(self.size - 4 * self.step - used - 4 * self.page, max(self.step, large))
+        self._least_room = min(self.size - 4 * self.step - used - 4 * self.page, max(self.step, large))
+        return self._least_room
 
     def cost(self, size: int) -> int:
         """A row may leave up to a page unused."""
@@ -195,6 +199,9 @@ class Store:
 
     def write(self, messages: Sequence[Stored], deleted: Iterable[int], cursors: Mapping[str, bytes]) -> None:
         db = self._db
+        # Far more than the file can grow by, so that an outbox near its limit is always measured.
+        self._least_room -= 4 * sum(map(len, cursors.values())) + 16 * self.page
+        self._least_room -= sum(2 * (len(m.payload) + len(m.attributes) + len(m.topic)) + self.page for m in messages)
         with _translated():
             try:
                 db.execute("BEGIN")
