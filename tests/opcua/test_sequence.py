@@ -2,7 +2,7 @@ import pytest
 
 from opcua2mqtt.model import Batch
 from opcua2mqtt.opcua.monitored import Item, Wish
-from opcua2mqtt.opcua.sequence import QueueWatch, distance, following, overran
+from opcua2mqtt.opcua.sequence import OverrunWatch, QueueWatch, distance, following
 
 LAST = 2**32 - 1
 SECOND = 1_000_000
@@ -38,8 +38,26 @@ def full(messages, *, size=4, outage=False):
     ],
 )
 def test_a_queue_that_is_full_on_a_live_link(count, size, sampling, statuses, expected):
-    batch = Batch([0] * count, [], [], [], statuses)
-    assert overran(batch, {0: Item(1, 1, size, Wish(sampling, size, None))}, interval=1) == expected
+    batch, items = Batch([0] * count, [0] * count, [], [], statuses), {0: Item(1, 1, size, Wish(sampling, size, None))}
+    assert OverrunWatch(interval=1).overran(batch, items, repeats=True, more=False) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "more", "second", "expected"),
+    [
+        ([0] * 4, True, [0] * 6, True),
+        ([1, 2, 0], True, [0] * 9, True),
+        ([0] * 9, True, [0, 1, 2], True),
+        ([0] * 4, False, [0] * 6, False),
+    ],
+)
+def test_a_full_queue_may_span_the_responses_of_one_cycle(first, more, second, expected):
+    watch, items = OverrunWatch(interval=1), {0: Item(1, 1, 10, Wish(0, 10, None))}
+    found = [
+        watch.overran(Batch(handles, handles, [], []), items, repeats=len(set(handles)) < len(handles), more=goes_on)
+        for handles, goes_on in ((first, more), (second, False))
+    ]
+    assert found == [False, expected]
 
 
 def test_any_full_queue_counts_after_an_outage_or_a_late_cycle():

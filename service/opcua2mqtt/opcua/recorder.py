@@ -12,7 +12,7 @@ from opcua2mqtt.opcua.deadband import Deadbands
 from opcua2mqtt.opcua.decode import Notification, notification
 from opcua2mqtt.opcua.monitored import Monitored
 from opcua2mqtt.opcua.refusals import MISSING
-from opcua2mqtt.opcua.sequence import QueueWatch, distance, following, overran
+from opcua2mqtt.opcua.sequence import OverrunWatch, QueueWatch, distance, following
 from opcua2mqtt.opcua.session import Session
 from opcua2mqtt.opcua.sink import Sink
 
@@ -42,6 +42,7 @@ def changes_since_us(complete_us: int, config: SubscribeConfig) -> int:
 class _Track:
     id: int
     queues: QueueWatch
+    overruns: OverrunWatch
     resumed: bool  # until the first cycle has ended
     complete_us: int  # every change until then is taken, or declared missing
     sequence: int = 0  # of the last message taken
@@ -131,9 +132,9 @@ class Recorder:
             self._sink.mark(self._marks())  # keep-alives have moved the time on
 
     def _track(self, subscription_id: int, *, resumed: bool = False) -> _Track:
-        interval_us = int(self._monitored.subscriptions[subscription_id].publishing * 1e6)
-        queues = QueueWatch(interval_us, self._started_us if resumed else 0)
-        track = self._tracks[subscription_id] = _Track(subscription_id, queues, resumed, self._started_us)
+        interval = self._monitored.subscriptions[subscription_id].publishing
+        watches = QueueWatch(int(interval * 1e6), self._started_us if resumed else 0), OverrunWatch(interval)
+        track = self._tracks[subscription_id] = _Track(subscription_id, *watches, resumed, self._started_us)
         return track
 
     async def _repair(self, track: _Track, up_to: int, missing: int) -> None:
@@ -180,8 +181,10 @@ class Recorder:
         messages = self._sink.messages(passed, monitored.tags)
         # If one message holds it all, no node repeats, and the values need not be counted.
         repeats = len(messages) != 1 or messages[0].values != len(batch)
-        if track.queues.came_back_full(batch.handles, monitored.items, track.complete_us, published_us, more) or (
-            repeats and overran(batch, monitored.items, monitored.subscriptions[track.id].publishing)
+        overran = track.overruns.overran(batch, monitored.items, repeats=repeats, more=more)
+        if (
+            track.queues.came_back_full(batch.handles, monitored.items, track.complete_us, published_us, more)
+            or overran
         ):
             await self.flush()  # a gap goes on the first message after it
             self._sink.gap(since_us, "a queue on the server came back full; a larger queue_size would bridge this")

@@ -24,15 +24,31 @@ def distance(expected: int, sequence: int) -> int:
     return ahead if ahead <= _LAST // 2 else ahead - _LAST
 
 
-def overran(batch: Batch, items: Mapping[int, Item], interval: float) -> bool:
-    """Whether a queue is full in one response, unflagged, though it was not sized to just one cycle's samples."""
-    flagged = {batch.handles[i] for i, status in batch.statuses.items() if overflowed(status)}
-    for handle, count in Counter(batch.handles).items():
-        if (item := items.get(handle)) and count >= item.queue_size > 1 and handle not in flagged:
-            sampling = item.wish.sampling_interval
-            if not sampling or abs(item.queue_size - interval / sampling) > 1:
-                return True
-    return False
+class OverrunWatch:
+    """Spots a queue that is full in a cycle, unflagged, though it was not sized to just one cycle's samples."""
+
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
+        self._counts: Counter[int] = Counter()
+        self._flagged: set[int] = set()
+
+    def overran(self, batch: Batch, items: Mapping[int, Item], *, repeats: bool, more: bool | None) -> bool:
+        """Where no node `repeats`, only the first and the last can be part of a queue that spans responses."""
+        handles = batch.handles if repeats or len(batch) < 2 else (batch.handles[0], batch.handles[-1])
+        counts, here = self._counts, Counter(handles)
+        counts.update(here)
+        self._flagged.update(batch.handles[i] for i, status in batch.statuses.items() if overflowed(status))
+        full = [handle for handle in here if handle in items and counts[handle] >= items[handle].queue_size > 1]
+        found = any(handle not in self._flagged and not self._fits_a_cycle(items[handle]) for handle in full)
+        if found or not more:
+            self._counts.clear()
+        if not more:
+            self._flagged.clear()
+        return found
+
+    def _fits_a_cycle(self, item: Item) -> bool:
+        sampling = item.wish.sampling_interval
+        return sampling > 0 and abs(item.queue_size - self._interval / sampling) <= 1
 
 
 class QueueWatch:
