@@ -1,6 +1,9 @@
+import tracemalloc
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from opcua2mqtt.model import Batch
 from opcua2mqtt.opcua.decode import read_results
 from opcua2mqtt.opcua.reader import Reader
 from tests.opcua.generated import number, read_body
@@ -41,3 +44,15 @@ def test_the_last_values_are_right_however_they_were_packed(responses):
         expected |= dict.fromkeys(batch.handles, (step, status, None, step + 1))
         if looked_at or step == len(responses) - 1:
             assert {handle: table.reading(handle)[1:] for handle in range(4) if table.has_value(handle)} == expected
+
+
+def test_tags_that_seldom_change_do_not_hold_on_to_anothers_old_values():
+    table = make_table(make_source())
+    table.adopt([table.tags[0]._replace(name=str(i)) for i in range(300)])
+    tracemalloc.start()
+    for handle in range(5, 300):
+        table.remember(Batch([4, handle], ["x" * 100_000, 1], [0, 0], [0, 0], received_us=1, subscription_id=7))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2_000_000
+    assert len(table.keyframe(7)) == 296

@@ -19,7 +19,7 @@ class Reading(NamedTuple):
 @dataclass(slots=True, eq=False)
 class _Packed:
     number: int  # rises with each batch
-    size: int
+    size: int  # in values, of which a long one counts as several
     received_us: int
     handles: Sequence[int] | None  # a Read's response does not hold them
     unpack: Callable[[], Batch]
@@ -77,18 +77,14 @@ class TagTable:
 
     def remember(self, batch: Batch) -> None:
         self._batches += 1
-        handles = batch.handles if batch.subscription_id is None else None
-        packed = _Packed(
-            self._batches, len(batch), batch.received_us, handles, batch.decode_again or _marshalled(batch)
-        )
-        newest = self._newest
+        packed, newest = _pack(batch, self._batches), self._newest
         for handle in batch.handles:
             newest[handle] = packed
-        self._unweighed += len(batch)
+        self._unweighed += packed.size
         if self._unweighed > 4 * len(newest):
             self._unweighed = 0
             # Each tag that seldom changes can hold on to a whole batch.
-            if sum(packed.size for packed in set(newest) if packed) > 4 * len(newest) + len(batch):
+            if sum(held.size for held in set(newest) if held) > 4 * len(newest) + packed.size:
                 self._unpack()
 
     def _unpack(self) -> None:
@@ -130,10 +126,14 @@ class TagTable:
         return batch
 
 
-def _marshalled(batch: Batch) -> Callable[[], Batch]:
+def _pack(batch: Batch, number: int) -> _Packed:
+    handles = batch.handles if batch.subscription_id is None else None
+    if batch.decode_again:
+        return _Packed(number, len(batch), batch.received_us, handles, batch.decode_again)
     columns = list(batch.handles), batch.values, batch.source_ticks, batch.server_ticks
     blob = marshal.dumps((*columns, batch.statuses, batch.unsupported), 2)  # version 2 seeks no shared objects
-    return lambda: Batch(*marshal.loads(blob))
+    size = max(len(batch), len(blob) // 64)
+    return _Packed(number, size, batch.received_us, handles, lambda: Batch(*marshal.loads(blob)))
 
 
 def _update_sparse(by_handle: dict[int, Any], by_position: dict[int, Any], handles: Sequence[int]) -> None:
