@@ -12,7 +12,7 @@ _LABELS = {
     "resident_mib": "MiB resident",
     "values_per_s": "values a second",
     "healthz_p50_ms": "ms for `/healthz`, median",
-    "healthz_max_ms": "ms for `/healthz`, slowest",
+    "healthz_max_ms": "ms for `/healthz`, slowest of a trial",
     "delay_p50_ms": "ms, p50",
     "delay_p99_ms": "ms, p99",
     "first_message_s": "s to the first message",

@@ -44,7 +44,7 @@ TARGETS = (
     _over("secure", "subscribe", "us_per_value", "CPU, over the plain cost", 1.25),
     Target("saturate", "Values a second, over the asyncua peer's", _faster, 10, "x", at_least=True),
     _own("saturate", "values_per_s", "Values a second on one core", 1_000_000, "", at_least=True),
-    _own("saturate", "healthz_max_ms", "Slowest `/healthz` (Kubernetes allows 1 s)", 1000, " ms"),
+    _own("saturate", "healthz_max_ms", "Slowest `/healthz` of a trial (Kubernetes allows 1 s)", 1000, " ms"),
     _cheaper("poll", ASYNCUA, 8),
     _over("wide", "prepared", "us_per_value", "CPU for each value, over that of 10,000 tags", 1.5),
     _over("deep", "prepared", "us_per_value", "CPU for each value, over that with one value", 1.5),
