@@ -34,6 +34,9 @@ class OverrunWatch:
 
     def overran(self, batch: Batch, items: Mapping[int, Item], *, repeats: bool, more: bool | None) -> bool:
         """Where no node `repeats`, only the first and the last can be part of a queue that spans responses."""
+        if not (repeats or more or self._counts):
+            self._flagged.clear()
+            return False
         handles = batch.handles if repeats or len(batch) < 2 else (batch.handles[0], batch.handles[-1])
         counts, here = self._counts, Counter(handles)
         counts.update(here)
