@@ -117,8 +117,6 @@ class Recorder:
             self.to_acknowledge.append((track.id, message.sequence))  # a repeat
         else:
             raise SubscriptionLost("the server's numbering went backwards")
-        if message.ended is not None:
-            await self.flush()
         _raise_if_ended(message)
 
     async def flush(self) -> None:

@@ -54,8 +54,8 @@ class Subscriber:
             await publishing.catch_up()
             log.info("source.resumed", source=self._status.id)
         else:
-            if (complete_us := sink.marks.get("complete_us")) is not None:
-                self._gap_from_us = changes_since_us(complete_us, self._config.subscribe)
+            if "complete_us" in sink.marks:
+                self._gap_from_us = self._complete_us
                 sink.gap(self._gap_from_us, "the subscription could not be resumed")
             await self._items.add_subscription()
 
