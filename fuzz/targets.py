@@ -10,15 +10,16 @@ from asyncua.crypto.security_policies import SecurityPolicyNone
 
 from opcua2mqtt.errors import DecodeError, LinkError
 from opcua2mqtt.model import NodeId
-from opcua2mqtt.opcua import browsing, decode
-from opcua2mqtt.opcua.connect import describe_security
-from opcua2mqtt.opcua.reader import NULL_NODE, Reader, decoding
-from opcua2mqtt.opcua.replies import Reply, open_reply, parse
+from opcua2mqtt.opcua.session import browsing
+from opcua2mqtt.opcua.session.connect import describe_security
 from opcua2mqtt.opcua.structures.definitions import DataType, Definitions, EnumDefinition, StructureDefinition
 from opcua2mqtt.opcua.structures.dictionary import Dictionaries, Dictionary, Entry
 from opcua2mqtt.opcua.structures.layouts import Layouts
 from opcua2mqtt.opcua.structures.shapes import Unusable
-from opcua2mqtt.opcua.transport import Transport
+from opcua2mqtt.opcua.wire import decode
+from opcua2mqtt.opcua.wire.builtin import NULL_NODE, Reader, decoding
+from opcua2mqtt.opcua.wire.replies import Reply, open_reply, parse
+from opcua2mqtt.opcua.wire.transport import Transport
 
 logging.getLogger("asyncua").setLevel(logging.CRITICAL + 1)
 _loop = asyncio.new_event_loop()

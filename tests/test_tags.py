@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opcua2mqtt.model import Batch
-from opcua2mqtt.opcua.decode import read_results
-from opcua2mqtt.opcua.reader import Reader
+from opcua2mqtt.opcua.wire.builtin import Reader
+from opcua2mqtt.opcua.wire.decode import read_results
+from tests.formats.batches import make_batch, make_source, make_table
 from tests.opcua.generated import number, read_body
-from tests.payload.batches import make_batch, make_source, make_table
 
 
 def test_a_keyframe_holds_each_tags_last_value_and_status():

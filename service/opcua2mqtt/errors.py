@@ -27,6 +27,14 @@ class AuthFailed(BridgeError):
     exit_code = 3
 
 
+class Refused(AuthFailed):
+    """The server turned us away, or a certificate's dates do not fit. A PLC that is starting may do either."""
+
+
+class PasswordRefused(Refused):
+    """The server did not accept the user name and password. Each further try brings a locked account nearer."""
+
+
 class LinkError(BridgeError):
     """The peer is unreachable, silent or not making sense. A new connection may help."""
 

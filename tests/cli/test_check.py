@@ -5,7 +5,7 @@ import pytest
 
 from opcua2mqtt.cli.check import report, server
 from opcua2mqtt.cli.check.findings import Finding
-from opcua2mqtt.opcua.sizes import CallSizes
+from opcua2mqtt.opcua.session.sizes import CallSizes
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from asyncua import ua
 from asyncua.common.connection import SecureConnection
 from asyncua.common.utils import ServiceError
 
-from opcua2mqtt.opcua.connect import describe_security
+from opcua2mqtt.opcua.session.connect import describe_security
 from opcua2mqtt.simulator.access import GuardedServer
 from tests.pki.factory import authority, certificate, revocation_list, write
 from tests.pki.site import Site, failure, wait_for_values

@@ -5,7 +5,8 @@ from asyncua.common.type_dictionary_builder import DataTypeDictionaryBuilder
 
 from opcua2mqtt.config import SourceConfig
 from opcua2mqtt.model import NodeId
-from opcua2mqtt.opcua.one_off import in_session
+from opcua2mqtt.opcua.inspect.one_off import in_session
+from opcua2mqtt.opcua.structures import Catalog
 from tests.support import wire
 from tests.support.bridge import source
 from tests.support.fake_server import FakeServer
@@ -56,5 +57,5 @@ async def test_a_type_dictionary_written_by_asyncua(simulator):
 
     simulator.call(add_recipe(simulator.simulator.server))
     config = SourceConfig(endpoint=simulator.endpoint, security_policy="none", security_mode="none", nodes=())
-    batch = await in_session(config, lambda session: session.read([NodeId(2, "Recipe")]))
+    batch = await in_session(config, lambda session: Catalog(session).read([NodeId(2, "Recipe")]))
     assert batch.values == [{"Name": "Rye", "Steps": [{"Heat": 69.8}, {"Heat": 220.0}]}]

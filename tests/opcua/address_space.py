@@ -11,10 +11,10 @@ from asyncua.ua.ua_binary import struct_from_binary, struct_to_binary, variant_t
 
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.errors import ServiceError
-from opcua2mqtt.opcua import encode
-from opcua2mqtt.opcua.reader import Reader
-from opcua2mqtt.opcua.session import Session
-from opcua2mqtt.opcua.sizes import CallSizes
+from opcua2mqtt.opcua.session.calls import Session
+from opcua2mqtt.opcua.session.sizes import CallSizes
+from opcua2mqtt.opcua.wire import encode
+from opcua2mqtt.opcua.wire.builtin import Reader
 
 URI = "urn:plant"
 ROOT, OBJECTS = ua.NodeId(84), ua.NodeId(85)

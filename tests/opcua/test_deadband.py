@@ -2,7 +2,7 @@ import pytest
 
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.model import Batch
-from opcua2mqtt.opcua.deadband import Deadbands
+from opcua2mqtt.opcua.nodes.deadband import Deadbands
 
 
 def passing(values, statuses=None, amount=1):

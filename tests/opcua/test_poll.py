@@ -25,7 +25,7 @@ class World:
     async def wait_for(self, _event):
         await self._work()
 
-    async def follow(self, _session, apply):
+    async def follow(self, _session, _catalog, apply):
         await apply([Tag("a", NodeId(1, 1), NodeSpec("a", NodeId(1, 1)))])
 
     async def sleep(self, seconds):
@@ -55,6 +55,7 @@ async def run(monkeypatch, count, slow_reads=(), stalls=(), marks=()):
     world = World(count, dict(slow_reads), dict(stalls))
     world.marks.update(marks)
     monkeypatch.setattr(poll, "time", SimpleNamespace(monotonic=lambda: world.now))
+    monkeypatch.setattr(poll, "Catalog", lambda _session: world)
     with pytest.raises(LinkError):
         await poll.Poller(world, world, TagTable(), world).run(1.0, lambda: None)
     return world

@@ -12,10 +12,10 @@ from opcua2mqtt.app.state import locked_state, service_client_id, session_path
 from opcua2mqtt.config import config_from_data
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.model import Deadband, NodeId, Tag
-from opcua2mqtt.opcua.connect import Link, Ticket
-from opcua2mqtt.opcua.identity import TokenPolicy
 from opcua2mqtt.opcua.memory import Memory, peer_digest, plan_digest
 from opcua2mqtt.opcua.monitored import Item, Monitored, Timing, Wish
+from opcua2mqtt.opcua.session.connect import Link, Ticket
+from opcua2mqtt.opcua.session.identity import TokenPolicy
 from opcua2mqtt.outbox import Cursor, witness
 from opcua2mqtt.outbox.store import DiskError, Store
 from tests.outbox.box import Box

@@ -12,7 +12,7 @@ from asyncua.ua.ua_binary import struct_to_binary
 
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.config import SourceConfig
-from opcua2mqtt.opcua.reader import Reader
+from opcua2mqtt.opcua.wire.builtin import Reader
 from tests.support import wire
 from tests.support.fake_space import VALUE, FakeSpace
 from tests.support.wire import NULL, array, pack

@@ -5,7 +5,7 @@ import struct
 from asyncua import ua
 
 from opcua2mqtt.model import NodeId
-from opcua2mqtt.opcua import encode
+from opcua2mqtt.opcua.wire import encode
 
 BOOLEAN, BYTE, INT16, UINT16, INT32, UINT32, FLOAT, DOUBLE, STRING, BYTE_STRING = 1, 3, 4, 5, 6, 7, 10, 11, 12, 15
 STRUCTURE, VARIANT = 22, 24

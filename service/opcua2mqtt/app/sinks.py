@@ -13,9 +13,9 @@ import structlog
 
 from opcua2mqtt.app.state import write_private
 from opcua2mqtt.config import Source
+from opcua2mqtt.formats.formats import to_messages
 from opcua2mqtt.model import NOT_GOOD, Batch, Kind, Message
 from opcua2mqtt.outbox import Cursor, Offer, Outbox
-from opcua2mqtt.payload.formats import to_messages
 from opcua2mqtt.status import SourceStatus
 from opcua2mqtt.tags import TagTable
 

@@ -1,14 +1,13 @@
 """The configuration: its models, and how a file and the environment become them."""
 
+from opcua2mqtt.config.broker import MqttConfig, TlsConfig
 from opcua2mqtt.config.loading import config_from_data, load_config
 from opcua2mqtt.config.service import (
     BufferConfig,
     Config,
     HttpConfig,
     LogConfig,
-    MqttConfig,
     ShardConfig,
-    TlsConfig,
 )
 from opcua2mqtt.config.source import (
     AuthConfig,

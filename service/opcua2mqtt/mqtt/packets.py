@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import orjson
 
+from opcua2mqtt.formats.attributes import LISTS, embed
+from opcua2mqtt.formats.split import Piece, split
 from opcua2mqtt.model import Stored
-from opcua2mqtt.payload.attributes import LISTS, embed
-from opcua2mqtt.payload.split import Piece, split
 
 MAX_PACKET = 268_435_455
 _MAX_TEXT = 65_535

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.errors import ServiceError
-from opcua2mqtt.opcua import encode
 from opcua2mqtt.opcua.monitored import Wish
-from opcua2mqtt.opcua.reader import Reader, decoding
-from opcua2mqtt.opcua.replies import result_count
-from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.session.calls import Session
+from opcua2mqtt.opcua.wire import encode
+from opcua2mqtt.opcua.wire.builtin import Reader, decoding
+from opcua2mqtt.opcua.wire.replies import result_count
 
 NO_ROOM = StatusCodes.BadTooManyMonitoredItems
 

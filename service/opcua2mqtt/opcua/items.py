@@ -9,12 +9,12 @@ from opcua2mqtt.codes import is_bad, status_name
 from opcua2mqtt.config import SourceConfig, SubscribeConfig
 from opcua2mqtt.errors import ServiceError
 from opcua2mqtt.model import NodeSpec
-from opcua2mqtt.opcua import encode
-from opcua2mqtt.opcua.deadband import find_bands
 from opcua2mqtt.opcua.item_calls import NO_ROOM, Grant, create_items, delete_items, modify_items
 from opcua2mqtt.opcua.monitored import Item, Monitored, Wish
-from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.nodes.deadband import find_bands
+from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.subscriptions import create_subscription, delete_subscription
+from opcua2mqtt.opcua.wire import encode
 
 log = structlog.get_logger()
 

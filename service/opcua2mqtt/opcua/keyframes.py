@@ -5,13 +5,17 @@ import time
 
 from opcua2mqtt.errors import ServiceError
 from opcua2mqtt.opcua.monitored import Monitored
-from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
+from opcua2mqtt.opcua.structures import Catalog
 
 
 class Keyframes:
-    def __init__(self, session: Session, monitored: Monitored, interval: float | None, sink: Sink) -> None:
+    def __init__(
+        self, session: Session, catalog: Catalog, monitored: Monitored, interval: float | None, sink: Sink
+    ) -> None:
         self._session, self._monitored, self._sink = session, monitored, sink
+        self._catalog = catalog
         self._interval = interval or math.inf
         self.due_at = time.monotonic() + self._interval
         self.owed = False
@@ -21,7 +25,7 @@ class Keyframes:
         table = self._monitored.tags
         nodes = {h: node for h in self._monitored.items if not table.has_value(h) and (node := table.tags[h].node_id)}
         try:
-            batch = await self._session.read(list(nodes.values()))
+            batch = await self._catalog.read(list(nodes.values()))
         except ServiceError as error:
             self._session.raise_if_fatal(error)
         else:

@@ -8,12 +8,12 @@ import orjson
 
 from opcua2mqtt.config import SourceConfig
 from opcua2mqtt.model import BrowsePath, Deadband, NodeSpec, Tag
-from opcua2mqtt.opcua import encode
-from opcua2mqtt.opcua.connect import Link, Ticket
-from opcua2mqtt.opcua.identity import TokenPolicy
 from opcua2mqtt.opcua.monitored import Item, Monitored, Timing, Wish
-from opcua2mqtt.opcua.reader import Reader
+from opcua2mqtt.opcua.session.connect import Link, Ticket
+from opcua2mqtt.opcua.session.identity import TokenPolicy
 from opcua2mqtt.opcua.sink import Sink
+from opcua2mqtt.opcua.wire import encode
+from opcua2mqtt.opcua.wire.builtin import Reader
 
 _FORMAT = 1
 

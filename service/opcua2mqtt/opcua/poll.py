@@ -7,11 +7,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from opcua2mqtt.model import Batch, Tag, now_us
-from opcua2mqtt.opcua import encode
-from opcua2mqtt.opcua.nodes import Nodes
-from opcua2mqtt.opcua.refusals import REFUSALS
-from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.nodes.refusals import REFUSALS
+from opcua2mqtt.opcua.nodes.watch import Nodes
+from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
+from opcua2mqtt.opcua.structures import Catalog
+from opcua2mqtt.opcua.wire import encode
 from opcua2mqtt.tags import TagTable
 
 
@@ -30,13 +31,14 @@ def next_tick(tick: int, elapsed: float, interval: float) -> int:
 class Poller:
     def __init__(self, session: Session, nodes: Nodes, tags: TagTable, sink: Sink) -> None:
         self._session, self._nodes, self._tags, self._sink = session, nodes, tags, sink
+        self._catalog = Catalog(session)
         self._plan: _Plan | None = None
         self._planned = asyncio.Event()
         self._reported: tuple[_Plan, dict[int, int]] | None = None
 
     async def run(self, interval: float, on_streaming: Callable[[], None]) -> None:
         channel = self._session.channel
-        async with channel.alongside(lambda: self._nodes.follow(self._session, self._make_plan)):
+        async with channel.alongside(lambda: self._nodes.follow(self._session, self._catalog, self._make_plan)):
             await channel.wait_for(self._planned)
             start, tick = time.monotonic(), 0
             last_us = self._sink.marks.get("complete_us")
@@ -72,7 +74,7 @@ class Poller:
     async def _read(self) -> Batch:
         plan = self._plan
         assert plan is not None
-        batch = await self._session.read_encoded(plan.value_ids)
+        batch = await self._catalog.read_encoded(plan.value_ids)
         if plan.not_found:
             batch = Batch.joined([batch, Batch.failed(plan.not_found)])
         batch.handles = plan.handles

@@ -10,15 +10,16 @@ from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.config import SubscribeConfig
 from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.model import EPOCH_TICKS, MAX_RESPONSE_BYTES
-from opcua2mqtt.opcua import encode
-from opcua2mqtt.opcua.channel import PROBE
-from opcua2mqtt.opcua.decode import notification, publish_header
 from opcua2mqtt.opcua.keyframes import Keyframes
 from opcua2mqtt.opcua.monitored import Monitored, Timing
 from opcua2mqtt.opcua.recorder import Recorder, SubscriptionLost, raise_if_fatal
-from opcua2mqtt.opcua.replies import Reply, open_reply
-from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
+from opcua2mqtt.opcua.structures import Catalog
+from opcua2mqtt.opcua.wire import encode
+from opcua2mqtt.opcua.wire.channel import PROBE
+from opcua2mqtt.opcua.wire.decode import notification, publish_header
+from opcua2mqtt.opcua.wire.replies import Reply, open_reply
 
 _MAX_REQUESTS = 16
 _MAX_INBOX_BYTES = 2 * MAX_RESPONSE_BYTES
@@ -49,14 +50,16 @@ class Publishing:
     def __init__(
         self,
         session: Session,
+        catalog: Catalog,
         monitored: Monitored,
         config: SubscribeConfig,
         sink: Sink,
         on_unknown_nodes: Callable[[set[int]], None],
     ) -> None:
         self._session, self._channel, self._monitored, self._config = session, session.channel, monitored, config
-        self._recorder = Recorder(session, monitored, config, sink, on_unknown_nodes)
-        self._keyframes = Keyframes(session, monitored, config.keyframe_interval, sink)
+        self._catalog = catalog
+        self._recorder = Recorder(session, catalog, monitored, config, sink, on_unknown_nodes)
+        self._keyframes = Keyframes(session, catalog, monitored, config.keyframe_interval, sink)
         self._pulses: dict[int, _Pulse] = {}
         self._inbox: asyncio.Queue[asyncio.Future[Reply]] = asyncio.Queue()  # holds no more than is outstanding
         self._inbox_bytes = self._group_bytes = 0
@@ -158,7 +161,7 @@ class Publishing:
             return await self._useless_answer()
         if more:
             self._wanted = min(self._wanted + 1, _MAX_REQUESTS)
-        message = await self._session.decode(reader, notification)
+        message = await self._catalog.decode(reader, notification)
         if not message.publish_ticks and sent_us:  # node-opcua leaves it out
             message.publish_ticks = sent_us * 10 + EPOCH_TICKS
         await self._recorder.take(subscription_id, message, reply.received_us, more)
@@ -168,7 +171,7 @@ class Publishing:
         return more
 
     async def _complete_values(self, *, caught_up: bool) -> None:
-        if await self._session.catalog.retry():
+        if await self._catalog.retry():
             # Structures that went out as null can be decoded now, and the server will not send them again.
             self._monitored.tags.forget()
             self._recorder.values_missing = self._keyframes.owed = True

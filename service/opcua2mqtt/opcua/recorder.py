@@ -7,14 +7,15 @@ from opcua2mqtt.codes import StatusCodes, status_name
 from opcua2mqtt.config import SubscribeConfig
 from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.model import Message, now_us, ticks_to_us
-from opcua2mqtt.opcua import encode
-from opcua2mqtt.opcua.deadband import Deadbands
-from opcua2mqtt.opcua.decode import Notification, notification
 from opcua2mqtt.opcua.monitored import Monitored
-from opcua2mqtt.opcua.refusals import MISSING
+from opcua2mqtt.opcua.nodes.deadband import Deadbands
+from opcua2mqtt.opcua.nodes.refusals import MISSING
 from opcua2mqtt.opcua.sequence import OverrunWatch, QueueWatch, distance, following
-from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
+from opcua2mqtt.opcua.structures import Catalog
+from opcua2mqtt.opcua.wire import encode
+from opcua2mqtt.opcua.wire.decode import Notification, notification
 
 _MAX_REPUBLISHED = 10_000
 _GONE = {StatusCodes.BadNoSubscription, StatusCodes.BadSubscriptionIdInvalid}
@@ -66,12 +67,14 @@ class Recorder:
     def __init__(
         self,
         session: Session,
+        catalog: Catalog,
         monitored: Monitored,
         config: SubscribeConfig,
         sink: Sink,
         on_unknown_nodes: Callable[[set[int]], None],
     ) -> None:
         self._session, self._monitored, self._config, self._sink = session, monitored, config, sink
+        self._catalog = catalog
         self._on_unknown_nodes = on_unknown_nodes
         self._tracks: dict[int, _Track] = {}
         self._deadbands = Deadbands()
@@ -153,7 +156,7 @@ class Recorder:
         except ServiceError as error:
             raise_if_fatal(self._session, error)
             return False
-        message = await self._session.decode(reader, notification)
+        message = await self._catalog.decode(reader, notification)
         if message.sequence != sequence or message.keep_alive:
             return False
         message.publish_ticks = message.publish_ticks or max(message.batch.server_ticks, default=0)

@@ -4,13 +4,13 @@ import structlog
 
 from opcua2mqtt.codes import StatusCodes, is_bad
 from opcua2mqtt.errors import AuthFailed, LinkError, ServiceError
-from opcua2mqtt.opcua import encode
-from opcua2mqtt.opcua.channel import NoAnswer
-from opcua2mqtt.opcua.connect import Link, Ticket
 from opcua2mqtt.opcua.memory import Memory, peer_digest, plan_digest
-from opcua2mqtt.opcua.reader import Reader, decoding
-from opcua2mqtt.opcua.replies import result_count
-from opcua2mqtt.opcua.session import SHORT_SESSION, Session
+from opcua2mqtt.opcua.session.calls import SHORT_SESSION, Session
+from opcua2mqtt.opcua.session.connect import Link, Ticket
+from opcua2mqtt.opcua.wire import encode
+from opcua2mqtt.opcua.wire.builtin import Reader, decoding
+from opcua2mqtt.opcua.wire.channel import NoAnswer
+from opcua2mqtt.opcua.wire.replies import result_count
 
 log = structlog.get_logger()
 

@@ -8,17 +8,18 @@ import structlog
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.config import SourceConfig
 from opcua2mqtt.model import Tag, now_us
-from opcua2mqtt.opcua.channel import PROBE
 from opcua2mqtt.opcua.items import Items
 from opcua2mqtt.opcua.memory import Memory, plan_digest
 from opcua2mqtt.opcua.monitored import Monitored
-from opcua2mqtt.opcua.nodes import LONGEST_RETRY, Nodes
+from opcua2mqtt.opcua.nodes.refusals import MISSING
+from opcua2mqtt.opcua.nodes.resolve import is_in_doubt
+from opcua2mqtt.opcua.nodes.watch import LONGEST_RETRY, Nodes
 from opcua2mqtt.opcua.publishing import Publishing
 from opcua2mqtt.opcua.recorder import changes_since_us
-from opcua2mqtt.opcua.refusals import MISSING
-from opcua2mqtt.opcua.resolve import is_in_doubt
-from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
+from opcua2mqtt.opcua.structures import Catalog
+from opcua2mqtt.opcua.wire.channel import PROBE
 from opcua2mqtt.status import SourceStatus
 
 log = structlog.get_logger()
@@ -32,6 +33,7 @@ class Subscriber:
     ) -> None:
         self._session, self._nodes, self._memory, self._sink, self._status = session, nodes, memory, sink, status
         self._config = config
+        self._catalog = Catalog(session)
         self._resumed = memory.monitored is not None
         self._monitored = memory.monitored or Monitored(plan_digest(config))
         self._items = Items(session, self._monitored, config, status.id)
@@ -48,8 +50,10 @@ class Subscriber:
     async def run(self, on_streaming: Callable[[], None]) -> None:
         channel, sink = self._session.channel, self._sink
         self._status.tags = self._monitored.tags
-        self._session.catalog.variables = [tag.node_id for tag in self._monitored.tags.tags if tag.node_id]
-        publishing = Publishing(self._session, self._monitored, self._config.subscribe, sink, self._on_unknown_nodes)
+        self._catalog.variables = [tag.node_id for tag in self._monitored.tags.tags if tag.node_id]
+        publishing = Publishing(
+            self._session, self._catalog, self._monitored, self._config.subscribe, sink, self._on_unknown_nodes
+        )
         if self._resumed:
             await publishing.catch_up()
             log.info("source.resumed", source=self._status.id)
@@ -63,7 +67,7 @@ class Subscriber:
             await self._apply(tags)
             on_streaming()
 
-        async with channel.alongside(lambda: self._nodes.follow(self._session, apply)):
+        async with channel.alongside(lambda: self._nodes.follow(self._session, self._catalog, apply)):
             if not self._resumed:
                 await channel.wait_for(self._set_up, _HEAD_START)
             await publishing.run()
@@ -130,7 +134,7 @@ class Subscriber:
 
     async def _still_missing(self, handles: set[int]) -> set[int]:
         nodes = {handle: node for handle in handles if (node := self._monitored.tags.tags[handle].node_id)}
-        statuses = (await self._session.read(list(nodes.values()), structures={})).statuses
+        statuses = (await self._session.read(list(nodes.values()))).statuses
         return {handle for i, handle in enumerate(nodes) if statuses.get(i) in MISSING}
 
     def _report_revised(self) -> None:

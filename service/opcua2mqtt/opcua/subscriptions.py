@@ -7,10 +7,10 @@ from asyncua import ua
 
 from opcua2mqtt.config import SourceConfig
 from opcua2mqtt.errors import DecodeError, ServiceError
-from opcua2mqtt.opcua import encode
 from opcua2mqtt.opcua.monitored import Timing
-from opcua2mqtt.opcua.replies import parse
-from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.session.calls import Session
+from opcua2mqtt.opcua.wire import encode
+from opcua2mqtt.opcua.wire.replies import parse
 
 _KEEP_ALIVE = 2.0  # seconds; short enough that silence is noticed within ten
 _MIN_LIFETIME = 30.0

@@ -9,15 +9,15 @@ from opcua2mqtt.backoff import Backoff, wait_for_turn
 from opcua2mqtt.config import Source
 from opcua2mqtt.errors import AuthFailed, LinkError
 from opcua2mqtt.model import now_us
-from opcua2mqtt.opcua.connect import Link, connect
 from opcua2mqtt.opcua.memory import Memory
-from opcua2mqtt.opcua.nodes import Nodes
+from opcua2mqtt.opcua.nodes.watch import Nodes
 from opcua2mqtt.opcua.poll import Poller
 from opcua2mqtt.opcua.recorder import SubscriptionLost
 from opcua2mqtt.opcua.resume import Resumer
-from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.session.calls import Session
+from opcua2mqtt.opcua.session.connect import Link, connect
+from opcua2mqtt.opcua.session.sizes import CallSizes
 from opcua2mqtt.opcua.sink import Sink
-from opcua2mqtt.opcua.sizes import CallSizes
 from opcua2mqtt.opcua.subscribe import Subscriber
 from opcua2mqtt.pki import PkiError
 from opcua2mqtt.status import SourceStatus

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 import structlog
 
-from opcua2mqtt.opcua.connect import connect
-from opcua2mqtt.opcua.session import Session
-from opcua2mqtt.opcua.sizes import CallSizes
+from opcua2mqtt.opcua.session.calls import Session
+from opcua2mqtt.opcua.session.connect import connect
+from opcua2mqtt.opcua.session.sizes import CallSizes
 from opcua2mqtt.opcua.structures import catalog
 from tests.support import wire
 from tests.support.fake_server import FakeServer
@@ -18,12 +18,13 @@ class Plc:
 
     def __init__(self, server, session, logs):
         self.server, self.space, self.session, self._logs = server, server.space, session, logs
+        self.catalog = catalog.Catalog(session)
 
     async def read(self, *variants):
         nodes = [wire.as_node(f"v{i}") for i in range(len(variants))]
         for node, variant in zip(nodes, variants, strict=True):
             self.space.set(node, variant)
-        self.batch = await self.session.read(nodes)
+        self.batch = await self.catalog.read(nodes)
         return self.batch.values
 
     async def decode(self, type_name, body):

@@ -37,7 +37,7 @@ async def test_two_servers_with_the_same_ids_for_different_types(open_plc):
 async def test_tasks_that_meet_a_type_together_share_one_look_up(plc):
     plc.space.define("T", ("A", BYTE))
     plc.space.set("v", wire.structure("T.bin", b"\1"))
-    batches = await asyncio.gather(*(plc.session.read([as_node("v")]) for _ in range(3)))
+    batches = await asyncio.gather(*(plc.catalog.read([as_node("v")]) for _ in range(3)))
     assert [batch.values for batch in batches] == [[{"A": 1}]] * 3
     assert plc.server.asked.count((as_node("T"), DEFINITION)) == 1
 
@@ -49,7 +49,7 @@ async def test_without_a_node_for_the_encoding_the_type_is_found_from_the_variab
     plc.space.define("Holder", ("Part", "Base"), linked=False)
     plc.space.define("Unused", linked=False)
     plc.space.variable("v0", b"\0", declared)
-    plc.session.catalog.variables = [as_node("v0")]
+    plc.catalog.variables = [as_node("v0")]
     assert await plc.decode("T", b"\1\2") == {"A": 1, "B": 2}
     assert ((as_node("Unused"), DEFINITION) in plc.server.asked) == (declared == wire.VARIANT)
 
@@ -64,7 +64,7 @@ async def test_a_server_without_browse(plc):
     plc.server.script["Browse"] = lambda peer: peer.answer(b"", StatusCodes.BadServiceUnsupported)
     plc.space.define("T", ("A", BYTE))
     plc.space.variable("v0", b"\0", "T")
-    plc.session.catalog.variables = [as_node("v0")]
+    plc.catalog.variables = [as_node("v0")]
     assert await plc.decode("T", b"\1") == {"A": 1}
 
 
@@ -78,7 +78,7 @@ async def test_two_types_with_one_name(plc):
 
 async def test_a_failed_look_up_is_logged_once_and_tried_ever_more_seldom(plc, clock):
     plc.space.variable("v0", b"\0")
-    plc.session.catalog.variables = [as_node("v0")]
+    plc.catalog.variables = [as_node("v0")]
     looked_at = []
     for clock.now in [*range(20), *range(20, 1500, 10)]:
         before = plc.requests
@@ -95,7 +95,7 @@ async def test_a_failed_look_up_is_logged_once_and_tried_ever_more_seldom(plc, c
 
 
 async def test_retry_says_once_when_a_null_value_is_worth_reading_again(plc, clock):
-    catalog = plc.session.catalog
+    catalog = plc.catalog
     assert await plc.decode("T", b"\1") is None
     plc.space.define("T", ("A", BYTE))
     assert not await catalog.retry()
@@ -140,7 +140,7 @@ async def test_a_request_that_fails_on_a_working_link_costs_only_the_structure(p
     plc.space.define("T", ("A", BYTE))
     del plc.space.references[as_node(wire.STRUCTURE), HAS_SUBTYPE, False]
     plc.server.script["Browse"] = once
-    assert not await plc.session.catalog.learn({as_node("T.bin")})
+    assert not await plc.catalog.learn({as_node("T.bin")})
     assert reason in await plc.refusal("T", b"\1")
 
 

@@ -7,7 +7,6 @@ from asyncua import ua
 from asyncua.ua.ua_binary import variant_to_binary
 
 from opcua2mqtt.model import NodeId
-from opcua2mqtt.opcua.reader import Reader
 from opcua2mqtt.opcua.structures import standard
 from opcua2mqtt.opcua.structures.definitions import (
     UNION,
@@ -17,6 +16,7 @@ from opcua2mqtt.opcua.structures.definitions import (
     Definitions,
 )
 from opcua2mqtt.opcua.structures.layouts import Layouts
+from opcua2mqtt.opcua.wire.builtin import Reader
 from tests.support import wire
 from tests.support.fake_space import DEFINITION, HAS_SUBTYPE
 from tests.support.wire import BOOLEAN, BYTE, DOUBLE, FLOAT, INT16, INT32, NULL, STRING, UINT16, array, pack, text
@@ -187,6 +187,6 @@ async def test_a_run_of_numbers_is_one_call(plc, monkeypatch):
     await plc.decode("T", body)
     calls, unpack = [], Reader.unpack
     monkeypatch.setattr(Reader, "unpack", lambda reader, layout: calls.append(layout) or unpack(reader, layout))
-    value = plc.session.catalog.layouts[wire.as_node("T.bin")](Reader(body))
+    value = plc.catalog.layouts[wire.as_node("T.bin")](Reader(body))
     assert list(value.values()) == [1, 0.1, True, 2.0] * 10
     assert len(calls) == 1

@@ -3,9 +3,9 @@
 import orjson
 import pytest
 
-from opcua2mqtt.opcua.reader import MAX_ELEMENTS, Reader
 from opcua2mqtt.opcua.structures import catalog, definitions
 from opcua2mqtt.opcua.structures.definitions import WITH_OPTIONAL
+from opcua2mqtt.opcua.wire.builtin import MAX_ELEMENTS, Reader
 from tests.support import wire
 from tests.support.fake_space import DEFINITION
 from tests.support.wire import BYTE, array, pack
@@ -45,7 +45,7 @@ async def test_types_that_double_at_each_level_cost_next_to_nothing(plc):
     for level in range(1, 41):
         plc.space.define(f"T{level}", ("Left", f"T{level - 1}"), ("Right", f"T{level - 1}"))
     assert "limit of 32 elements" in await plc.refusal("T40")
-    reader = Reader(wire.structure("T40.bin", b""), 0, plc.session.catalog.layouts)
+    reader = Reader(wire.structure("T40.bin", b""), 0, plc.catalog.layouts)
     assert reader.variant() is None
     assert MAX_ELEMENTS - reader.elements_left <= 512
 
@@ -60,7 +60,7 @@ async def test_types_that_double_at_each_level_cost_next_to_nothing(plc):
     ids=["numbers", "texts", "structures"],
 )
 async def test_values_that_only_together_pass_a_response_s_limit_are_read_again(plc, monkeypatch, variant, value):
-    monkeypatch.setattr("opcua2mqtt.opcua.reader.MAX_ELEMENTS", 1000)
+    monkeypatch.setattr("opcua2mqtt.opcua.wire.builtin.MAX_ELEMENTS", 1000)
     plc.space.define("T", ("Texts", wire.STRING, 1))
     too_large = b"\x83" + array([b"\7"] * 1001)
     assert await plc.read(*[variant] * 7, too_large, variant) == [*[value] * 7, None, value]

@@ -15,7 +15,7 @@ from opcua2mqtt.config.node_ids import parse_path
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.errors import AuthFailed, BridgeError, ConfigError, LinkError
 from opcua2mqtt.model import MAX_DEPTH
-from opcua2mqtt.opcua.one_off import discover, in_session
+from opcua2mqtt.opcua.inspect.one_off import discover, in_session
 
 
 class Format(StrEnum):

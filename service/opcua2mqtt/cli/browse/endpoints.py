@@ -8,7 +8,7 @@ from opcua2mqtt.config import SourceConfig
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.config.yaml_writer import Expanding, dump_config
 from opcua2mqtt.errors import BridgeError
-from opcua2mqtt.opcua.connect import MODES, POLICIES, describe_security
+from opcua2mqtt.opcua.session.connect import MODES, POLICIES, describe_security
 
 UNREACHABLE = (
     "Check the address and the port (often 4840), that the PLC's OPC UA server is switched on, "

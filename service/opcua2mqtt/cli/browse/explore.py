@@ -6,13 +6,13 @@ from opcua2mqtt.cli.progress import Progress
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.model import NodeId, format_path
-from opcua2mqtt.opcua.browsing import VARIABLE
-from opcua2mqtt.opcua.describe import Description, describe
-from opcua2mqtt.opcua.globs import Globs
-from opcua2mqtt.opcua.paths import Refusal, find_paths
-from opcua2mqtt.opcua.refusals import REFUSALS
-from opcua2mqtt.opcua.session import Session
-from opcua2mqtt.opcua.tree import Tree, TreeTooLarge, walk
+from opcua2mqtt.opcua.inspect.describe import Description, describe
+from opcua2mqtt.opcua.nodes.globs import Globs
+from opcua2mqtt.opcua.nodes.paths import Refusal, find_paths
+from opcua2mqtt.opcua.nodes.refusals import REFUSALS
+from opcua2mqtt.opcua.nodes.tree import Tree, TreeTooLarge, walk
+from opcua2mqtt.opcua.session.browsing import VARIABLE
+from opcua2mqtt.opcua.session.calls import Session
 
 
 class Query(NamedTuple):

@@ -9,7 +9,7 @@ from opcua2mqtt.config.sheets import write_sheet
 from opcua2mqtt.config.yaml_writer import dump_config
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.model import NodeId
-from opcua2mqtt.opcua.naming import settle_names
+from opcua2mqtt.opcua.nodes.naming import settle_names
 
 
 def as_yaml(found: Findings, target: Target) -> tuple[str, list[str]]:

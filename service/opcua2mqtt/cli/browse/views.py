@@ -6,7 +6,7 @@ from opcua2mqtt.cli.browse.explore import Findings, Query
 from opcua2mqtt.codes import status_name
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.model import format_path
-from opcua2mqtt.opcua.tree import Branch
+from opcua2mqtt.opcua.nodes.tree import Branch
 
 _WIDEST = (40, 50, 24)  # a longer cell pushes its own line out, and not the whole column
 _MAX_NOTES = 20

@@ -8,17 +8,17 @@ from opcua2mqtt.codes import StatusCodes, is_bad, status_name
 from opcua2mqtt.config import Source
 from opcua2mqtt.config.values import format_duration
 from opcua2mqtt.model import NOT_GOOD, Tag
-from opcua2mqtt.opcua.browsing import TOO_MANY
-from opcua2mqtt.opcua.deadband import find_bands
-from opcua2mqtt.opcua.describe import Description, describe
+from opcua2mqtt.opcua.inspect.describe import Description, describe
+from opcua2mqtt.opcua.inspect.trial import try_subscription
 from opcua2mqtt.opcua.item_calls import NO_ROOM, Grant
 from opcua2mqtt.opcua.items import wish_for
 from opcua2mqtt.opcua.monitored import Wish
-from opcua2mqtt.opcua.refusals import REFUSALS
-from opcua2mqtt.opcua.resolve import Resolver
-from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.nodes.deadband import find_bands
+from opcua2mqtt.opcua.nodes.refusals import REFUSALS
+from opcua2mqtt.opcua.nodes.resolve import Resolver
+from opcua2mqtt.opcua.session.browsing import TOO_MANY
+from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.subscriptions import Subscription
-from opcua2mqtt.opcua.trial import try_subscription
 
 _LOOK_IT_UP = "Look up its id or path with `opcua2mqtt browse CONFIG --filter NAME`"
 _ALLOW = "On the PLC, let this user read it"

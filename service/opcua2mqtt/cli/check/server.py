@@ -12,10 +12,10 @@ from opcua2mqtt.cli.check.nodes import check_nodes
 from opcua2mqtt.config import Source
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.model import NodeId
-from opcua2mqtt.opcua.connect import Link, choose_endpoint
-from opcua2mqtt.opcua.one_off import discover, in_session
-from opcua2mqtt.opcua.session import Session
-from opcua2mqtt.opcua.sizes import CallSizes
+from opcua2mqtt.opcua.inspect.one_off import discover, in_session
+from opcua2mqtt.opcua.session.calls import Session
+from opcua2mqtt.opcua.session.connect import Link, choose_endpoint
+from opcua2mqtt.opcua.session.sizes import CallSizes
 from opcua2mqtt.pki.certificates import subject
 
 # Each stage, with the fix for a failure that brings none of its own.
@@ -81,7 +81,7 @@ class _Checker:
         auth = self._config.auth
         self._note(passed("login", f"as {auth.username}" if auth.username else auth.kind))
         self._note(await check_clock(session))
-        limits = (await session.read([NodeId(0, number) for number in _ITEM_LIMITS], structures={})).values
+        limits = (await session.read([NodeId(0, number) for number in _ITEM_LIMITS])).values
         self._note(check_limits(session.sizes, limits, 0))  # in case the link ends before the nodes are counted
         self.nodes = await check_nodes(session, self._source)
         usable = sum(each.check == "node" and each.result != "failed" for each in self.nodes)
@@ -90,7 +90,7 @@ class _Checker:
 
 async def check_clock(session: Session) -> Finding:
     asked = datetime.now(UTC)
-    text = (await session.read([NodeId(0, ua.ObjectIds.Server_ServerStatus_CurrentTime)], structures={})).values[0]
+    text = (await session.read([NodeId(0, ua.ObjectIds.Server_ServerStatus_CurrentTime)])).values[0]
     ours = asked + (datetime.now(UTC) - asked) / 2
     try:
         ahead = (datetime.fromisoformat(text) - ours).total_seconds()

@@ -13,8 +13,8 @@ from opcua2mqtt.cli.watch.tally import Tally
 from opcua2mqtt.cli.watch.views import View
 from opcua2mqtt.config import Config
 from opcua2mqtt.errors import BridgeError
+from opcua2mqtt.formats.topics import topic_filter
 from opcua2mqtt.mqtt.connection import Connection, describe
-from opcua2mqtt.payload.topics import topic_filter
 
 _RETRY_SECONDS = 1.0
 _FIRST_REFUSAL_CODE = 0x80

@@ -4,29 +4,31 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 import structlog
 
 from opcua2mqtt.errors import LinkError
-from opcua2mqtt.model import NodeId
-from opcua2mqtt.opcua.channel import PROBE
-from opcua2mqtt.opcua.reader import Read
+from opcua2mqtt.model import Batch, NodeId
+from opcua2mqtt.opcua.session.calls import Session, settled_results
 from opcua2mqtt.opcua.structures.dictionary_lookup import DictionaryLookup
 from opcua2mqtt.opcua.structures.layouts import Layout
 from opcua2mqtt.opcua.structures.lookup import DefinitionLookup, Outcomes, VariableTypes
 from opcua2mqtt.opcua.structures.shapes import MAX_FIELDS_IN_ALL
-
-if TYPE_CHECKING:
-    from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.wire import encode
+from opcua2mqtt.opcua.wire.builtin import Read, Reader
+from opcua2mqtt.opcua.wire.channel import PROBE
 
 log = structlog.get_logger()
+
+T = TypeVar("T")
 
 MAX_ENCODINGS = 10_000
 FIRST_WAIT, LONGEST_WAIT = 1.0, 300.0  # seconds from one look-up of an encoding to the next
 _MAX_ID = 4096
 _AT_A_TIME = 500
 _MAX_WARNINGS = 100
+_MAX_LOOK_UPS = 8  # for one response; a structure can hide another, which shows only once the first is known
 
 
 @dataclass(slots=True)
@@ -44,7 +46,7 @@ class _Encoding:
 class Catalog:
     """Belongs to one session, since a program download can change any layout."""
 
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self.layouts: dict[NodeId, Read] = {}
         self.variables: Sequence[NodeId] = ()  # those being read, for servers that do not link encodings to types
         self._session = session
@@ -56,6 +58,24 @@ class Catalog:
         self._lock = asyncio.Lock()
         self._variable_types = VariableTypes()
         self._dictionaries = DictionaryLookup(session)
+
+    async def read(self, nodes: Sequence[NodeId]) -> Batch:
+        """The value of each node, in order."""
+        return await self.read_encoded([encode.read_value_id(node) for node in nodes])
+
+    async def read_encoded(self, value_ids: Sequence[bytes]) -> Batch:
+        return await self._session.read_encoded(value_ids, lambda body: self.decode(body, settled_results))
+
+    async def decode(self, body: Reader, decode: Callable[[Reader], T]) -> T:
+        """Decodes, and again if that met structures whose layouts could then be fetched."""
+        data = bytes(body.data)
+        look_ups_left = _MAX_LOOK_UPS
+        while True:
+            reader = Reader(data, body.pos, self.layouts)
+            result = decode(reader)
+            if not (reader.unknown and look_ups_left and await self.learn(reader.unknown)):
+                return result
+            look_ups_left -= 1
 
     async def learn(self, encodings: Collection[NodeId]) -> bool:
         """Takes encodings that have no layout or did not fit theirs. Returns whether decoding again can help."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from opcua2mqtt.model import MAX_DEPTH, NodeId
-from opcua2mqtt.opcua.reader import NULL_NODE, Reader, Structures
 from opcua2mqtt.opcua.structures import standard
 from opcua2mqtt.opcua.structures.shapes import (
     CONTROL,
@@ -22,6 +21,7 @@ from opcua2mqtt.opcua.structures.shapes import (
     check_name,
     generations_needed,
 )
+from opcua2mqtt.opcua.wire.builtin import NULL_NODE, Reader, Structures
 
 # The values of StructureType.
 PLAIN, WITH_OPTIONAL, UNION, WITH_SUBTYPES, UNION_WITH_SUBTYPES = range(5)

@@ -5,20 +5,17 @@ import base64
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from opcua2mqtt.codes import status_name
 from opcua2mqtt.model import NodeId
-from opcua2mqtt.opcua import encode
-from opcua2mqtt.opcua.browsing import VARIABLE, browse
-from opcua2mqtt.opcua.sizes import TOO_MUCH
+from opcua2mqtt.opcua.session.browsing import VARIABLE, browse
+from opcua2mqtt.opcua.session.calls import Session, with_structures
+from opcua2mqtt.opcua.session.sizes import TOO_MUCH
 from opcua2mqtt.opcua.structures.dictionary import MAX_DICTIONARY_BYTES, Dictionaries, Dictionary, Entry, Missing
 from opcua2mqtt.opcua.structures.layouts import Layouts
 from opcua2mqtt.opcua.structures.lookup import Outcomes
 from opcua2mqtt.opcua.structures.shapes import Unusable
-
-if TYPE_CHECKING:
-    from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.wire import encode
 
 _HAS_DESCRIPTION, _HAS_COMPONENT, _BINARY_TYPE_SYSTEM = NodeId(0, 39), NodeId(0, 47), NodeId(0, 93)
 _MAX_DICTIONARIES = 64
@@ -29,7 +26,7 @@ _PIECE = 32 * 1024
 class DictionaryLookup:
     """Keeps the dictionaries that it has read, since one can be megabytes and serve hundreds of types."""
 
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._read: dict[NodeId, Dictionary] = {}
         self._refused: dict[NodeId, str] = {}
@@ -41,7 +38,7 @@ class DictionaryLookup:
         homes = await self._follow(list(descriptions.values()), _HAS_COMPONENT, inverse=True)
         if not homes:
             return {}
-        names = dict(zip(homes, (await self._session.read(list(homes), structures={})).values, strict=True))
+        names = dict(zip(homes, (await self._session.read(list(homes))).values, strict=True))
         entries = {
             encoding: Entry(homes[description], name)
             for encoding, description in descriptions.items()
@@ -107,7 +104,7 @@ class DictionaryLookup:
 
     async def _bytes(self, node: NodeId, index_range: bytes | None) -> tuple[bytes, int]:
         asked = encode.node_id(node) + struct.pack("<I", encode.VALUE) + encode.byte_string(index_range)
-        batch = await self._session.read_encoded([asked + b"\0\0" + encode.byte_string(None)], structures={})
+        batch = await self._session.read_encoded([asked + b"\0\0" + encode.byte_string(None)], with_structures({}))
         raw = b""
         if isinstance(batch.values[0], str):
             with suppress(ValueError):

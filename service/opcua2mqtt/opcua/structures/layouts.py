@@ -11,7 +11,6 @@ from typing import Any
 
 from opcua2mqtt.errors import DecodeError
 from opcua2mqtt.model import MAX_DEPTH
-from opcua2mqtt.opcua.reader import BUILTIN, COSTS, DOUBLE, FLOAT, NUMBER_FORMATS, Read, Reader, TooManyElements
 from opcua2mqtt.opcua.structures.shapes import (
     MAX_FIELDS_IN_ALL,
     MAX_TYPES,
@@ -21,6 +20,7 @@ from opcua2mqtt.opcua.structures.shapes import (
     TypeKey,
     Unusable,
 )
+from opcua2mqtt.opcua.wire.builtin import BUILTIN, COSTS, DOUBLE, FLOAT, NUMBER_FORMATS, Read, Reader, TooManyElements
 
 # A structure may take no bytes at all, so thirty types that each hold the next twice make a billion objects of
 # nothing. Hence a value gets a share of the response's elements in proportion to its size.

@@ -3,21 +3,18 @@
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from opcua2mqtt.codes import is_bad, status_name
 from opcua2mqtt.config.node_ids import parse_node_id
 from opcua2mqtt.model import MAX_DEPTH, NodeId
-from opcua2mqtt.opcua import encode
-from opcua2mqtt.opcua.browsing import browse
-from opcua2mqtt.opcua.reader import NULL_NODE
+from opcua2mqtt.opcua.session.browsing import browse
+from opcua2mqtt.opcua.session.calls import Session, with_structures
 from opcua2mqtt.opcua.structures import standard
 from opcua2mqtt.opcua.structures.definitions import DataType, Definitions, EnumDefinition, StructureDefinition
 from opcua2mqtt.opcua.structures.layouts import Layout, Layouts
 from opcua2mqtt.opcua.structures.shapes import MAX_TYPES, Unusable
-
-if TYPE_CHECKING:
-    from opcua2mqtt.opcua.session import Session
+from opcua2mqtt.opcua.wire import encode
+from opcua2mqtt.opcua.wire.builtin import NULL_NODE
 
 _HAS_ENCODING, _HAS_SUBTYPE = NodeId(0, 38), NodeId(0, 45)
 _IS_ABSTRACT, _DATA_TYPE, _DEFINITION = 8, 14, 23  # attribute ids
@@ -35,11 +32,11 @@ class VariableTypes:
         self._types: set[NodeId] = set()
         self._since = time.monotonic()
 
-    async def of(self, session: "Session", variables: Sequence[NodeId]) -> set[NodeId]:
+    async def of(self, session: Session, variables: Sequence[NodeId]) -> set[NodeId]:
         if time.monotonic() - self._since > _VARIABLES_GOOD_FOR:
             self._known, self._types, self._since = set(), set(), time.monotonic()
         new = [node for node in variables if node not in self._known]
-        texts = (await session.read(new, _DATA_TYPE, structures={})).values if new else []
+        texts = (await session.read(new, _DATA_TYPE)).values if new else []
         self._known.update(node for node, text in zip(new, texts, strict=True) if isinstance(text, str))
         for text in {text for text in texts if isinstance(text, str)}:
             with suppress(ValueError):
@@ -50,7 +47,7 @@ class VariableTypes:
 class DefinitionLookup:
     """For one look-up, so that it never works from what an earlier program defined."""
 
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: Session) -> None:
         self.owners: dict[NodeId, NodeId] = {}  # data types by encoding
         self.names: dict[NodeId, str] = {}  # their names by encoding, for the log
         self._session = session
@@ -133,7 +130,7 @@ class DefinitionLookup:
         if not (nodes := nodes[: max(_MAX_TYPES_IN_ALL - len(types), 0)]):
             return
         asked = [encode.read_value_id(node, attribute) for node in nodes for attribute in (_DEFINITION, _IS_ABSTRACT)]
-        batch = await self._session.read_encoded(asked, self._definitions.readers)
+        batch = await self._session.read_encoded(asked, with_structures(self._definitions.readers))
         parents = await self._browse(nodes, _HAS_SUBTYPE, inverse=True)
         for i, node in enumerate(nodes):
             definition, status = batch.values[2 * i], batch.statuses.get(2 * i, 0)

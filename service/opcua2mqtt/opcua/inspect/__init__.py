@@ -1,0 +1,1 @@
+"""What `browse` and `check` ask of a server."""

@@ -1,0 +1,133 @@
+"""Walks everything below a node."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from asyncua import ua
+
+from opcua2mqtt.errors import BridgeError
+from opcua2mqtt.model import MAX_DEPTH, MAX_NODES, NodeId
+from opcua2mqtt.opcua.nodes.globs import Globs
+from opcua2mqtt.opcua.session.browsing import (
+    MAX_REFERENCES,
+    OBJECT,
+    TEXT_PER_REFERENCE,
+    TOO_MANY,
+    VARIABLE,
+    Reference,
+    browse,
+    weight,
+)
+from opcua2mqtt.opcua.session.calls import Session
+
+# The standard's own objects, which are about the server and hold no process data.
+_PASSED_OVER = {NodeId(0, number) for number in (ua.ObjectIds.Server, ua.ObjectIds.Aliases, ua.ObjectIds.Locations)}
+_HAS_PROPERTY = NodeId(0, ua.ObjectIds.HasProperty)
+# These count as hierarchical, but they lead to where events come from, which may be anywhere.
+_EVENT_REFERENCES = {NodeId(0, ua.ObjectIds.HasEventSource), NodeId(0, ua.ObjectIds.HasNotifier)}
+_AT_A_TIME = 1000
+
+
+class TreeTooLarge(BridgeError):
+    """Names the limit."""
+
+
+@dataclass(slots=True)
+class Branch:
+    name: str  # the browse name
+    path: str  # the names from the start of the walk, joined with slashes
+    node: NodeId
+    is_variable: bool
+    wanted: bool = False  # whether it is one of the tree's variables
+    children: "list[Branch] | None" = None  # None if it was not browsed
+    status: int = 0  # why it could not be
+
+
+@dataclass(slots=True)
+class Tree:
+    top: Branch
+    variables: list[Branch] = field(default_factory=list)  # the shallowest first
+    failed: list[Branch] = field(default_factory=list)
+
+
+async def walk(
+    session: Session,
+    start: Reference,
+    globs: Globs,
+    *,
+    depth: int | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> Tree:
+    """Each node appears once, by its shortest path, and among those by the first in order of names.
+
+    The order in which the server lists references has no effect. `progress` gets the count of variables so far.
+    """
+    walker = _Walker(Branch(start.name, "", start.node, start.node_class == VARIABLE), globs)
+    uris = {index: uri for uri, index in (await session.namespaces()).items()}
+
+    def order(child: Reference) -> tuple[str, str, str]:
+        namespace, identifier = child.node
+        return child.name, uris.get(int(namespace), str(namespace)), repr(identifier)
+
+    level, references_left = [walker.tree.top], MAX_REFERENCES
+    for _ in range(depth or MAX_DEPTH + 1):
+        below = []
+        for first in range(0, len(level), _AT_A_TIME):
+            parents = level[first : first + _AT_A_TIME]
+            nodes = [parent.node for parent in parents]
+            results = await browse(session, nodes, node_classes=OBJECT | VARIABLE, most=references_left)
+            for parent, (_, references) in zip(parents, results, strict=True):
+                # Each child's path repeats its parent's.
+                references_left -= weight(references) + len(references) * len(parent.path) // TEXT_PER_REFERENCE
+            if references_left < 0 or any(result.status == TOO_MANY for result in results):
+                raise TreeTooLarge(
+                    f"it has more than the limit of {MAX_REFERENCES:,} folders, variables and properties,"
+                    " where long names count as several"
+                )
+            for parent, (status, references) in zip(parents, results, strict=True):
+                below += walker.add(parent, status, sorted(references, key=order))
+            if len(walker.tree.variables) > MAX_NODES:
+                raise TreeTooLarge(f"it has more than the limit of {MAX_NODES:,} variables")
+            if progress:
+                progress(len(walker.tree.variables))
+        level = below
+    if level and depth is None:
+        raise TreeTooLarge(f"it is deeper than the limit of {MAX_DEPTH} levels")
+    return walker.tree
+
+
+class _Walker:
+    def __init__(self, top: Branch, globs: Globs) -> None:
+        self.tree = Tree(top)
+        self._globs = globs
+        self._entered = {top.node, *_PASSED_OVER}
+        self._taken = {top.node}
+
+    def add(self, parent: Branch, status: int, references: list[Reference]) -> list[Branch]:
+        """Returns the children that are to be browsed in turn."""
+        parent.children, parent.status, to_enter = [], status, []
+        if status:
+            self.tree.failed.append(parent)
+        for reference in references:
+            if not _is_part(reference, parent):
+                continue
+            path = reference.name if parent is self.tree.top else f"{parent.path}/{reference.name}"
+            child = Branch(reference.name, path, reference.node, reference.node_class == VARIABLE)
+            child.wanted = child.is_variable and child.node not in self._taken and self._globs.wants(path)
+            enter = child.node not in self._entered and self._globs.may_want_below(path)
+            if child.wanted:
+                self._taken.add(child.node)
+                self.tree.variables.append(child)
+            if enter:
+                self._entered.add(child.node)
+                to_enter.append(child)
+            if child.wanted or enter:
+                parent.children.append(child)
+        return to_enter
+
+
+def _is_part(reference: Reference, parent: Branch) -> bool:
+    """A variable's properties, such as EURange, describe it. An object's, such as SerialNumber, are its data."""
+    if reference.node_class not in (OBJECT, VARIABLE) or reference.kind in _EVENT_REFERENCES:
+        return False
+    return not (parent.is_variable and reference.kind == _HAS_PROPERTY)

@@ -1,0 +1,1 @@
+"""From an address to an activated session, and calls that are sized to its server."""

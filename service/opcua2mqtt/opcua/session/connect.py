@@ -1,0 +1,249 @@
+"""From an address to a session: discovery, the trust decision, the channel, and the session services."""
+
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from asyncua import ua
+from asyncua.crypto import security_policies as policies
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from opcua2mqtt import pki
+from opcua2mqtt.codes import status_name
+from opcua2mqtt.config import SourceConfig
+from opcua2mqtt.errors import AuthFailed, LinkError, ServiceError
+from opcua2mqtt.model import MAX_RESPONSE_BYTES
+from opcua2mqtt.opcua.session.identity import TokenPolicy, choose_token_policy, present_identity
+from opcua2mqtt.opcua.wire import encode
+from opcua2mqtt.opcua.wire.builtin import decoding
+from opcua2mqtt.opcua.wire.channel import NO_SESSION, Channel, open_channel
+from opcua2mqtt.opcua.wire.replies import parse
+
+POLICIES: dict[str, Any] = {
+    "none": policies.SecurityPolicyNone,
+    "basic256sha256": policies.SecurityPolicyBasic256Sha256,
+    "aes128_sha256_rsaoaep": policies.SecurityPolicyAes128Sha256RsaOaep,
+    "aes256_sha256_rsapss": policies.SecurityPolicyAes256Sha256RsaPss,
+}
+MODES = {
+    "none": ua.MessageSecurityMode.None_,
+    "sign": ua.MessageSecurityMode.Sign,
+    "sign_and_encrypt": ua.MessageSecurityMode.SignAndEncrypt,
+}
+
+# Only these are final. Every other refusal may come from a server that is busy or starting.
+_IDENTITY_REFUSED = ("BadUserAccessDenied", "BadIdentityToken", "BadUserSignatureInvalid")
+_CERTIFICATE_REFUSED = ("BadSecurityChecksFailed", "BadCertificate", "BadApplicationSignatureInvalid")
+
+_CLOSE_TIMEOUT = 2.0
+
+
+@dataclass(slots=True)
+class Ticket:
+    """What it takes to activate a session, now or on a later channel. A secret."""
+
+    token: bytes
+    nonce: bytes
+    policy: TokenPolicy
+    timeout: float
+
+    def __repr__(self) -> str:
+        return "Ticket(...)"
+
+
+@dataclass(slots=True)
+class Link:
+    """An open channel to a server that has passed the trust decision."""
+
+    config: SourceConfig
+    channel: Channel
+    endpoint: Any  # the server's EndpointDescription
+    client: pki.KeyPair | None
+    user: pki.KeyPair | None
+    server: x509.Certificate | None  # with policy none it is not judged, and serves only to encrypt a password
+
+    async def create_session(self, timeout: float) -> Ticket:
+        nonce, client = os.urandom(32), self.client
+        description = ua.ApplicationDescription(
+            ApplicationUri=(client and client.application_uri) or "urn:opcua2mqtt",
+            ProductUri="urn:opcua2mqtt",
+            ApplicationName=ua.LocalizedText("opcua2mqtt"),
+        )
+        description.ApplicationType = ua.ApplicationType.Client
+        parameters = ua.CreateSessionParameters(
+            ClientDescription=description,
+            EndpointUrl=self.config.endpoint,
+            SessionName=f"opcua2mqtt-{os.urandom(4).hex()}",
+            ClientNonce=nonce,
+            ClientCertificate=client and client.der,
+            RequestedSessionTimeout=timeout * 1000,
+            MaxResponseMessageSize=MAX_RESPONSE_BYTES,
+        )
+        self.channel.token = NO_SESSION
+        with _certificate_refusals(self.config, client):
+            reader = await self.channel.call(encode.from_asyncua("CreateSession", parameters))
+        start = reader.pos
+        with decoding():
+            reader.node_id()
+            self.channel.token = encode.node_id(reader.node_id())
+        reader.pos = start
+        async with self._closed_on_failure():
+            result = parse(reader, ua.CreateSessionResult)
+            self._verify(result, nonce)
+            # This list came over the secured channel, and the one from discovery did not.
+            endpoint = _find_endpoint(self.config, result.ServerEndpoints or []) or self.endpoint
+            policy = choose_token_policy(self.config, endpoint.UserIdentityTokens or [], self.channel.policy.URI)
+        granted = result.RevisedSessionTimeout / 1000
+        return Ticket(self.channel.token, result.ServerNonce or b"", policy, granted if granted >= 0.1 else timeout)
+
+    def _verify(self, result: Any, nonce: bytes) -> None:
+        if self.client is None:
+            self.server = self.server or _unjudged(result.ServerCertificate)
+            return
+        if _unjudged(result.ServerCertificate) != self.server:
+            raise LinkError("the server's certificate changed during the handshake")
+        try:
+            signature = result.ServerSignature.Signature or b""
+            self.channel.policy.asymmetric_cryptography.verify(self.client.der + nonce, signature)
+        except InvalidSignature:
+            raise LinkError("the server did not prove that it holds its certificate's key") from None
+
+    async def activate(self, ticket: Ticket) -> None:
+        """Also moves an older session to this channel."""
+        policy = self.channel.policy
+        challenge = (self.server.public_bytes(Encoding.DER) if self.server else b"") + ticket.nonce
+        parameters = ua.ActivateSessionParameters()
+        if self.client is not None:
+            signature = policy.asymmetric_cryptography.signature(challenge)
+            parameters.ClientSignature = ua.SignatureData(policy.AsymmetricSignatureURI, signature)
+        present_identity(parameters, self.config, ticket.policy, self.user, self.server, challenge, ticket.nonce)
+        self.channel.token = ticket.token
+        reader = await self.channel.call(encode.from_asyncua("ActivateSession", parameters))
+        with decoding():
+            ticket.nonce = reader.byte_string() or b""
+
+    async def open_session(self, timeout: float) -> Ticket:
+        """A new session, activated. Raises AuthFailed if the server does not accept us."""
+        ticket = await self.create_session(timeout)
+        async with self._closed_on_failure():
+            with _certificate_refusals(self.config, self.client), self._identity_refusals():
+                await self.activate(ticket)
+        return ticket
+
+    async def close_session(self) -> bool:
+        """With its subscriptions. Returns whether the server confirmed it."""
+        try:
+            await self.channel.call(encode.Request("CloseSession", b"\1"), min(self.channel.timeout, _CLOSE_TIMEOUT))
+        except LinkError:
+            return False
+        finally:
+            self.channel.token = NO_SESSION
+        return True
+
+    @asynccontextmanager
+    async def _closed_on_failure(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except BaseException:
+            await self.close_session()
+            raise
+
+    @contextmanager
+    def _identity_refusals(self) -> Iterator[None]:
+        auth = self.config.auth
+        try:
+            yield
+        except ServiceError as error:
+            name = status_name(error.status)
+            if not name.startswith(_IDENTITY_REFUSED + (_CERTIFICATE_REFUSED if self.user else ())):
+                raise
+            advice = {
+                "anonymous": "the anonymous login. Set auth to a user that the PLC knows",
+                "username": f"user {auth.username!r}. Check auth.username and auth.password, and the user's rights",
+                "certificate": f"the user certificate. Install {auth.cert} on the PLC as a trusted user certificate",
+            }[auth.kind]
+            raise AuthFailed(f"{name}: the server rejected {advice}") from None
+
+
+@contextmanager
+def _certificate_refusals(config: SourceConfig, client: pki.KeyPair | None) -> Iterator[None]:
+    try:
+        yield
+    except ServiceError as error:
+        name = status_name(error.status)
+        if config.cert is None or client is None or not name.startswith(_CERTIFICATE_REFUSED):
+            raise
+        advice = pki.client_refused_advice(config.cert, client)
+        raise AuthFailed(f"{name}: the server refused our certificate. {advice}") from None
+
+
+async def get_endpoints(channel: Channel, url: str) -> list[Any]:
+    reader = await channel.call(encode.from_asyncua("GetEndpoints", ua.GetEndpointsParameters(EndpointUrl=url)))
+    with decoding():
+        return [parse(reader, ua.EndpointDescription) for _ in range(reader.count())]
+
+
+def describe_security(endpoint: Any) -> tuple[str, str]:
+    """An endpoint's policy and mode, in the configuration's words where it has any."""
+    uri = endpoint.SecurityPolicyUri or ""
+    policy = next((name for name, known in POLICIES.items() if uri == known.URI), None)
+    mode = next((name for name, known in MODES.items() if known == endpoint.SecurityMode), "invalid")
+    return policy or f"{pki.printable(uri.rpartition('#')[2][:64])} (not supported)", mode
+
+
+def _find_endpoint(config: SourceConfig, endpoints: list[Any]) -> Any:
+    wanted = (config.security_policy, config.security_mode)
+    fitting = [endpoint for endpoint in endpoints if describe_security(endpoint) == wanted]
+    # A server may list the same for HTTPS as well.
+    return min(fitting, key=lambda endpoint: not (endpoint.EndpointUrl or "").startswith("opc.tcp"), default=None)
+
+
+def choose_endpoint(config: SourceConfig, endpoints: list[Any]) -> Any:
+    if endpoint := _find_endpoint(config, endpoints):
+        return endpoint
+    offered = sorted({"{} with {}".format(*describe_security(endpoint)) for endpoint in endpoints})
+    raise LinkError(
+        f"the server does not offer {config.security_policy} with {config.security_mode}. "
+        f"Set security_policy and security_mode to one that it offers: {', '.join(offered[:20]) or 'none at present'}"
+    )
+
+
+def _unjudged(chain: bytes | None) -> x509.Certificate | None:
+    with suppress(pki.PkiError):
+        return pki.first_certificate(chain or b"")
+    return None
+
+
+@asynccontextmanager
+async def connect(config: SourceConfig) -> AsyncIterator[Link]:
+    """Discovery runs every time, because without it a changed certificate looks like a time-out."""
+    auth, cert = config.auth, config.cert
+    user = pki.load_key_pair(auth.cert, auth.key) if auth.cert and auth.key else None
+    async with open_channel(config, policies.SecurityPolicyNone()) as channel:
+        endpoint = choose_endpoint(config, await get_endpoints(channel, config.endpoint))
+        if cert is None:
+            yield Link(config, channel, endpoint, None, None, _unjudged(endpoint.ServerCertificate))
+            return
+    if not endpoint.ServerCertificate:
+        raise LinkError("the server lists a secured endpoint without a certificate")
+    uri = endpoint.Server.ApplicationUri
+    server = pki.judge_server(cert, endpoint.ServerCertificate, host=config.host, application_uri=uri)
+    client = pki.client_key_pair(cert)
+    policy = POLICIES[config.security_policy](
+        server, client.certificate, client.key, MODES[config.security_mode], host_cert_chain=list(client.chain)
+    )
+    async with AsyncExitStack() as stack:
+        try:
+            with _certificate_refusals(config, client):
+                channel = await stack.enter_async_context(open_channel(config, policy))
+        except ServiceError:
+            raise
+        except LinkError as error:
+            # Some servers hang up on a client that they do not trust, which cannot be told from a restart.
+            advice = pki.client_refused_advice(cert, client)
+            raise LinkError(f"{error}. If this repeats, the server may not accept our certificate. {advice}") from None
+        yield Link(config, channel, endpoint, client, user, server)
