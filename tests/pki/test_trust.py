@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 from contextlib import suppress
 
@@ -9,11 +10,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
-from opcua2mqtt.errors import AuthFailed
+from opcua2mqtt.errors import AuthFailed, Refused
 from opcua2mqtt.pki import PkiError, first_certificate, judge_server
 from opcua2mqtt.pki.extensions import is_authority
 from opcua2mqtt.pki.store import MAX_REJECTED, TrustStore
-from tests.pki.factory import URI, authority, certificate, rsa_key, write
+from tests.pki.factory import CLIENT, URI, authority, certificate, rsa_key, write
 
 
 def judge(config, *chain, host="127.0.0.1", uri=URI):
@@ -138,9 +139,29 @@ def test_no_kind_of_trust_excuses_a_defect(pki, cert_config, pinned, trust, word
     assert words in refusal(config, server)
 
 
-def test_every_reason_comes_at_once(cert_config):
+def test_every_reason_comes_at_once_as_numbered_steps(cert_config):
     message = refusal(cert_config(), certificate(days=(-9, -1), hosts=["plc.example"]))
-    assert all(words in message for words in ("expired", "cert.server_name", "cert trust"))
+    assert re.search(r"for 3 reasons.* 1\. It expired.* 2\. .*cert.server_name.* 3\. .*cert trust", message)
+
+
+@pytest.mark.parametrize(
+    ("server", "root", "error"),
+    [
+        ({"days": (-9, -1)}, {}, Refused),
+        ({"days": (1, 9)}, {}, Refused),
+        ({"days": (-20, 9)}, {"days": (-30, -10)}, Refused),
+        ({}, {"days": (5, 30)}, Refused),
+        ({"days": (-9, -1), "hosts": ["other"]}, {}, AuthFailed),
+        ({"days": (-9, -1), "issuer": None}, {}, AuthFailed),
+        ({"days": (-20, 9), "purposes": [CLIENT]}, {"days": (-30, -10)}, AuthFailed),
+    ],
+)
+def test_only_a_refusal_over_dates_alone_may_pass(pki, cert_config, server, root, error):
+    root = authority(**root)
+    write(pki / "root.der", root.der)
+    with pytest.raises(AuthFailed) as caught:
+        judge(cert_config(trust_ca_certs=["root.der"]), certificate(**{"issuer": root} | server))
+    assert caught.type is error
 
 
 def test_a_server_that_gives_no_application_uri_is_refused(pinned):

@@ -74,6 +74,13 @@ def chain_problem(
     return None
 
 
+def vouches_at_some_time(chain: Sequence[x509.Certificate], authorities: Sequence[x509.Certificate]) -> bool:
+    """Whether nothing but the dates of authorities can stand against the chain."""
+    # If all of a chain is ever valid at once, it is so at the moment when the last of them starts.
+    starts = {each.not_valid_before_utc for each in lineage(chain[0], [*authorities, *chain[1:]])}
+    return any(chain_problem(chain, authorities, start) is None for start in starts)
+
+
 def revokes(revocations: x509.CertificateRevocationList, certificate: x509.Certificate) -> bool:
     """A list is taken at its word, even when out of date: the user put it there, and it can only take trust away."""
     if revocations.issuer != certificate.issuer:

@@ -4,15 +4,16 @@ import ipaddress
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import structlog
 from cryptography import x509
 
 from opcua2mqtt.config import CertConfig
-from opcua2mqtt.errors import AuthFailed
+from opcua2mqtt.errors import AuthFailed, Refused
 from opcua2mqtt.pki import certificates, extensions
-from opcua2mqtt.pki.authorities import chain_problem, lineage, revokes
+from opcua2mqtt.pki.authorities import chain_problem, lineage, revokes, vouches_at_some_time
 from opcua2mqtt.pki.certificates import PkiError, fingerprint, printable, subject
 from opcua2mqtt.pki.files import quoted, read_certificates, shown
 from opcua2mqtt.pki.store import TrustStore
@@ -20,34 +21,45 @@ from opcua2mqtt.pki.store import TrustStore
 log = structlog.get_logger()
 
 
+class _Flaw(NamedTuple):
+    """One reason to refuse a certificate."""
+
+    text: str  # whole sentences: what is wrong, and how to mend it
+    is_date: bool = False  # whether a clock that is put right may end it
+
+
 def judge_server(cert: CertConfig, der_chain: bytes, *, host: str, application_uri: str | None) -> x509.Certificate:
     """Return the server's certificate if it is to be trusted.
 
     AuthFailed gives every reason against it at once, so that one round of mending is enough.
+    It is a Refused if dates are the only reason.
     PkiError means that our own files cannot be read, and so that no decision was made.
     """
     try:
         chain = certificates.server_chain(der_chain)
     except PkiError as error:
         raise AuthFailed(f"{error}. Give the server a new certificate.") from None
-    certificate, now = chain[0], datetime.now(UTC)
+    certificate = chain[0]
+    now = datetime.now(UTC)
     store = TrustStore(cert.pki_dir)
     pins = _install_pins(cert, store)
     authorities = [each for path in cert.trust_ca_certs for each in read_certificates(path)]
     trusted = [*pins, *store.trusted_certificates()]
+    pinned = certificate in trusted
 
     # A revocation outranks every kind of trust, and comes with no advice on how to get round it.
     if revocation := _revocation(lineage(certificate, [*authorities, *chain[1:]]), store):
-        raise _refusal(certificate, revocation)
+        raise _refusal(certificate, [_Flaw(revocation)])
 
-    problems = list(_defects(certificate, cert.server_name or host, application_uri, now))
-    if certificate not in trusted and not cert.accept_unknown_server_cert:
+    flaws = list(_defects(certificate, cert.server_name or host, application_uri, now))
+    if not pinned and not cert.accept_unknown_server_cert:
         reason = chain_problem(chain, authorities, now) if authorities else None
         if reason or not authorities:
-            problems.append(_turn_away(certificate, cert, store, reason, trusted))
-    if problems:
-        raise _refusal(certificate, " ".join(problems))
-    if certificate not in trusted and cert.accept_unknown_server_cert:
+            is_date = bool(authorities) and vouches_at_some_time(chain, authorities)
+            flaws.append(_Flaw(_turn_away(certificate, cert, store, reason, trusted), is_date))
+    if flaws:
+        raise _refusal(certificate, flaws)
+    if not pinned and cert.accept_unknown_server_cert:
         log.warning(
             "cert.accepted_unknown",
             host=host,
@@ -57,8 +69,14 @@ def judge_server(cert: CertConfig, der_chain: bytes, *, host: str, application_u
     return certificate
 
 
-def _refusal(certificate: x509.Certificate, why: str) -> AuthFailed:
-    return AuthFailed(f"the server's certificate ({subject(certificate)}) is refused: {why[0].lower()}{why[1:]}")
+def _refusal(certificate: x509.Certificate, flaws: Sequence[_Flaw]) -> AuthFailed:
+    refusal = Refused if all(flaw.is_date for flaw in flaws) else AuthFailed
+    start = f"the server's certificate ({subject(certificate)}) is refused"
+    if len(flaws) == 1:
+        text = flaws[0].text
+        return refusal(f"{start}: {text[0].lower()}{text[1:]}")
+    steps = " ".join(f"{number}. {flaw.text}" for number, flaw in enumerate(flaws, start=1))
+    return refusal(f"{start} for {len(flaws)} reasons, and each must be mended. {steps}")
 
 
 def _install_pins(cert: CertConfig, store: TrustStore) -> list[x509.Certificate]:
@@ -79,27 +97,28 @@ def _revocation(ancestry: Sequence[x509.Certificate], store: TrustStore) -> str 
     return None
 
 
-def _defects(certificate: x509.Certificate, host: str, application_uri: str | None, now: datetime) -> Iterator[str]:
+def _defects(certificate: x509.Certificate, host: str, application_uri: str | None, now: datetime) -> Iterator[_Flaw]:
     """What rules a certificate out however it is trusted."""
     if problem := certificates.validity_problem(certificate, now):
-        yield (
+        yield _Flaw(
             f"It {problem}, and the time here is {certificates.format_time(now)}. "
-            "Check the clocks of this machine and of the PLC, then renew the certificate on the PLC if need be."
+            "Check the clocks of this machine and of the PLC, then renew the certificate on the PLC if need be.",
+            is_date=True,
         )
     if problem := certificates.key_problem(certificate):
-        yield f"It {problem}. Give the server a new certificate."
+        yield _Flaw(f"It {problem}. Give the server a new certificate.")
     names = certificates.host_names(certificate)
     if not names:
-        yield f"It names no host. Give the server a certificate for {printable(host)}."
+        yield _Flaw(f"It names no host. Give the server a certificate for {printable(host)}.")
     elif _canonical(host) not in map(_canonical, names):
-        yield (
+        yield _Flaw(
             f"It is for another host: it names {printable(', '.join(names))}, and not {printable(host)}. "
             "If this is the right server, set cert.server_name to one of those names."
         )
     uris = extensions.application_uris(certificate)
     # Servers differ on whether a space in the URI is escaped, even between their own two copies.
     if not application_uri or unquote(application_uri) not in map(unquote, uris):
-        yield (
+        yield _Flaw(
             f"Its application URI is {printable(', '.join(uris)) or 'missing'}, but the server's is "
             f"{printable(application_uri or 'missing')}. Renew the certificate on the PLC, so that the two agree."
         )

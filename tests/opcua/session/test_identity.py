@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
 from pydantic import SecretStr
 
-from opcua2mqtt.errors import AuthFailed, LinkError
+from opcua2mqtt.errors import AuthFailed, LinkError, Refused
 from opcua2mqtt.opcua.session.identity import TokenPolicy, choose_token_policy, present_identity
 from tests.pki.factory import certificate
 
@@ -45,8 +45,8 @@ def test_the_safest_token_policy_is_chosen(offered, channel, chosen):
 @pytest.mark.parametrize(
     ("offered", "error", "words"),
     [
-        (offer("ECC_nistP256"), AuthFailed, "ECC_nistP256, which is not supported"),
-        (offer("None", kind=ua.UserTokenType.Anonymous), AuthFailed, r"auth.kind .* \(anonymous\)"),
+        (offer("ECC_nistP256"), Refused, "ECC_nistP256, which is not supported"),
+        (offer("None", kind=ua.UserTokenType.Anonymous), Refused, r"auth.kind .* \(anonymous\)"),
         ([], LinkError, "at present"),
     ],
 )
@@ -57,8 +57,9 @@ def test_no_other_kind_of_login_is_tried(offered, error, words):
 
 @pytest.mark.parametrize("mode", ["none", "sign"])
 def test_a_readable_password_needs_leave(mode):
-    with pytest.raises(AuthFailed, match="allow_plaintext_password"):
+    with pytest.raises(AuthFailed, match="allow_plaintext_password") as caught:
         token(config(mode), "None")
+    assert caught.type is AuthFailed
     assert token(config(mode, allow=True), "None").Password == b"secret"
 
 

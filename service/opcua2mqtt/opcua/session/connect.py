@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from opcua2mqtt import pki
 from opcua2mqtt.codes import status_name
 from opcua2mqtt.config import SourceConfig
-from opcua2mqtt.errors import AuthFailed, LinkError, ServiceError
+from opcua2mqtt.errors import LinkError, PasswordRefused, Refused, ServiceError
 from opcua2mqtt.model import MAX_RESPONSE_BYTES
 from opcua2mqtt.opcua.session.identity import TokenPolicy, choose_token_policy, present_identity
 from opcua2mqtt.opcua.wire import encode
@@ -127,7 +127,7 @@ class Link:
             ticket.nonce = reader.byte_string() or b""
 
     async def open_session(self, timeout: float) -> Ticket:
-        """A new session, activated. Raises AuthFailed if the server does not accept us."""
+        """A new session, activated. Raises Refused if the server does not accept us."""
         ticket = await self.create_session(timeout)
         async with self._closed_on_failure():
             with _certificate_refusals(self.config, self.client), self._identity_refusals():
@@ -166,7 +166,8 @@ class Link:
                 "username": f"user {auth.username!r}. Check auth.username and auth.password, and the user's rights",
                 "certificate": f"the user certificate. Install {auth.cert} on the PLC as a trusted user certificate",
             }[auth.kind]
-            raise AuthFailed(f"{name}: the server rejected {advice}") from None
+            refusal = PasswordRefused if auth.kind == "username" else Refused
+            raise refusal(f"{name}: the server rejected {advice}") from None
 
 
 @contextmanager
@@ -178,7 +179,7 @@ def _certificate_refusals(config: SourceConfig, client: pki.KeyPair | None) -> I
         if config.cert is None or client is None or not name.startswith(_CERTIFICATE_REFUSED):
             raise
         advice = pki.client_refused_advice(config.cert, client)
-        raise AuthFailed(f"{name}: the server refused our certificate. {advice}") from None
+        raise Refused(f"{name}: the server refused our certificate. {advice}") from None
 
 
 async def get_endpoints(channel: Channel, url: str) -> list[Any]:

@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 
 from opcua2mqtt.config import SourceConfig
-from opcua2mqtt.errors import AuthFailed, LinkError
+from opcua2mqtt.errors import AuthFailed, LinkError, Refused
 from opcua2mqtt.opcua.wire import encode
 from opcua2mqtt.pki import KeyPair, printable
 
@@ -52,12 +52,12 @@ def choose_token_policy(config: SourceConfig, offered: Sequence[Any], channel_ur
     if usable:
         return min(usable, key=lambda policy: _PREFERENCE.index(policy.uri))
     if fitting:
-        raise AuthFailed(
+        raise Refused(
             f"the server protects {kind} logins only with {printable(fitting[0].uri)}, which is not supported. "
             "Enable Basic256Sha256 or one of the Aes policies for them on the PLC"
         )
     kinds = [name for name, token_type in _TOKEN_TYPES.items() if any(p.TokenType == token_type for p in offered)]
-    raise AuthFailed(
+    raise Refused(
         f"the server takes no {kind} login with this security policy. "
         f"Set auth.kind to one that it takes ({', '.join(kinds) or 'none that is supported'}), or allow it on the PLC"
     )
