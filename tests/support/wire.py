@@ -37,6 +37,11 @@ def extension(encoding, body):
     return node_id(encoding) + b"\1" + text(body)
 
 
+def without_length(encoding, body):
+    """An ExtensionObject as a server writes it that cannot go back to fill in the length."""
+    return node_id(encoding) + b"\1" + NULL + body
+
+
 def structure(encoding, body):
     """As a Variant."""
     return bytes([STRUCTURE]) + extension(encoding, body)

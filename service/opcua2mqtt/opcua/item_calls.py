@@ -95,5 +95,5 @@ def _read_grants(reader: Reader, count: int, read: Callable[[Reader], Grant]) ->
     with decoding():
         for _ in range(result_count(reader, count)):
             grants.append(read(reader))
-            reader.pos = reader.extension_header()[2]  # past the filter's result
+            reader.skip_extension_object()  # the filter's result
     return grants

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from opcua2mqtt.errors import DecodeError
 from opcua2mqtt.model import MAX_DEPTH, NodeId
 from opcua2mqtt.opcua.structures import standard
 from opcua2mqtt.opcua.structures.shapes import (
@@ -21,7 +22,7 @@ from opcua2mqtt.opcua.structures.shapes import (
     check_name,
     generations_needed,
 )
-from opcua2mqtt.opcua.wire.builtin import NULL_NODE, Reader, Structures
+from opcua2mqtt.opcua.wire.builtin import NULL_NODE, SLOW, Reader, Structures
 
 # The values of StructureType.
 PLAIN, WITH_OPTIONAL, UNION, WITH_SUBTYPES, UNION_WITH_SUBTYPES = range(5)
@@ -66,20 +67,28 @@ class Definitions:
         self._needs: dict[NodeId, set[NodeId]] = {}
 
     def _read_structure(self, reader: Reader) -> StructureDefinition | Unusable:
-        encoding, base, kind, count = reader.node_id(), reader.node_id(), reader.int32(), max(reader.int32(), 0)
+        encoding = reader.node_id()
+        base = reader.node_id()
+        kind = reader.int32()
+        count = max(reader.int32(), 0)
+        declared_end = reader.body_end or reader.pos
         try:
             check_field_count(count)
             if count > self._fields_left:
                 raise Unusable(f"the types in use have more than the limit of {MAX_FIELDS_IN_ALL} fields")
-            if (size := len(reader.data) - reader.pos) > self._bytes_left:
+            if (size := declared_end - reader.pos) > self._bytes_left:
                 raise Unusable(f"the definitions in use are larger than the limit of {MAX_DEFINITION_BYTES >> 20} MiB")
             if not PLAIN <= kind <= UNION_WITH_SUBTYPES:
                 raise Unusable(f"it is of the unknown StructureType {kind}")
             self._fields_left -= count
             self._bytes_left -= size
-            return StructureDefinition([_read_member(reader) for _ in range(count)], kind, encoding, base)
+            members = [_read_member(reader) for _ in range(count)]
+            self._bytes_left -= max(reader.pos - declared_end, 0)  # without a length, the size shows only now
+            return StructureDefinition(members, kind, encoding, base)
         except Unusable as reason:
-            reader.pos = len(reader.data)
+            if reader.body_end is None:
+                raise DecodeError(f"the server sent a definition with no length that is not usable: {reason}") from None
+            reader.pos = reader.body_end
             return Unusable(str(reason))  # without the traceback, which holds the whole response
 
     def needs(self, node: NodeId) -> set[NodeId]:
@@ -176,5 +185,15 @@ def _read_member(reader: Reader) -> Member:
 
 
 def _read_enum(reader: Reader) -> EnumDefinition:
-    reader.pos = len(reader.data)
+    if reader.body_end is None:
+        reader.array(_skip_enum_field, 3 * SLOW)
+    else:
+        reader.pos = reader.body_end
     return EnumDefinition()
+
+
+def _skip_enum_field(reader: Reader) -> None:
+    reader.skip(8)  # Value
+    reader.localized_text()  # DisplayName
+    reader.localized_text()  # Description
+    reader.byte_string()  # Name

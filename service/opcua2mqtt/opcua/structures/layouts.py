@@ -49,7 +49,7 @@ class Layout:
     trouble: str | None = None  # the limit or rule that a value last broke
 
     def read(self, reader: Reader) -> Any:
-        """The body of an ExtensionObject, where the reader's data ends."""
+        """The body of an ExtensionObject. One without a length may take all the bytes that are left."""
         share = _ELEMENTS_FOR_FREE + _ELEMENTS_PER_BYTE * (len(reader.data) - reader.pos)
         kept_back = max(reader.elements_left - share, 0)
         reader.elements_left -= kept_back

@@ -11,6 +11,7 @@ from uuid import UUID
 from opcua2mqtt.codes import status_name
 from opcua2mqtt.errors import DecodeError
 from opcua2mqtt.model import MAX_DEPTH, MAX_TICKS, NodeId
+from opcua2mqtt.opcua.wire.bodies import SERVICE_BODIES, Fields
 from opcua2mqtt.opcua.wire.floats import shortest
 
 # Reads one value. For a structure, that is its body.
@@ -52,7 +53,7 @@ class decoding:  # a class, because a generator would cost more than the headers
 class Reader:
     """A position in one response. Use it inside `decoding()`."""
 
-    __slots__ = ("data", "depth", "elements_left", "folds", "pos", "structures", "unknown", "unsupported")
+    __slots__ = ("body_end", "data", "depth", "elements_left", "folds", "pos", "structures", "unknown", "unsupported")
 
     def __init__(self, data: bytes, pos: int = 0, structures: Structures | None = None) -> None:
         self.data: bytes | memoryview = data
@@ -60,6 +61,7 @@ class Reader:
         self.structures = structures or {}
         self.unknown: set[NodeId] = set()  # encodings met that have no layout, or do not fit theirs
         self.unsupported: str | None = None  # the last type that had to become null
+        self.body_end: int | None = None  # of the structure being read, if the server gave its length
         self.depth = 0
         self.folds = 0  # levels that matrices have added, which are known only after their elements
         self.elements_left = MAX_ELEMENTS
@@ -152,26 +154,60 @@ class Reader:
             self.spend(1)
         raise _too_deep()
 
-    def extension_header(self) -> tuple[NodeId, int, int]:
-        """The id and kind of the encoding (0 no body, 1 binary, 2 XML), and where the body, which comes next, ends."""
-        encoding, kind = self.node_id(), self.byte()
+    def extension_header(self) -> tuple[NodeId, int, int | None]:
+        """The id and kind of the encoding (0 no body, 1 binary, 2 XML), and where the body, which comes next, ends.
+
+        The end is None for a binary body of the length -1, which a server writes that cannot go back to fill the
+        length in. Only its type tells where such a body ends.
+        """
+        encoding = self.node_id()
+        kind = self.byte()
         if kind > 2:
             raise DecodeError(f"the server sent a structure of unknown encoding {kind}")
-        size = max(self.int32(), 0) if kind else 0
+        size = self.int32() if kind else 0
+        if size < 0:
+            return encoding, kind, None if kind == 1 and encoding != NULL_NODE else self.pos
         self.skip(size)
         self.pos -= size
         return encoding, kind, self.pos + size
 
+    def skip_body(self, encoding: NodeId, end: int | None) -> None:
+        """Passes over the whole body that `extension_header` has just announced."""
+        if end is not None:
+            self.pos = end
+        elif encoding in SERVICE_BODIES:
+            self._skip_fields(SERVICE_BODIES[encoding])
+        else:
+            self._body_without_length(encoding)
+
+    def skip_extension_object(self) -> None:
+        encoding, _, end = self.extension_header()
+        self.skip_body(encoding, end)
+
+    def _skip_fields(self, fields: Fields) -> None:
+        if isinstance(fields, int):
+            BUILTIN[fields](self)
+        elif isinstance(fields, list):
+            self.array(lambda reader: reader._skip_fields(fields[0]), SLOW)
+        else:
+            for field in fields:
+                self._skip_fields(field)
+
     def structure(self) -> Any:
-        """An ExtensionObject. Its size is known, so one that does not decode costs only itself."""
+        """An ExtensionObject. Where its size is known, one that does not decode costs only itself."""
         encoding, kind, end = self.extension_header()
-        if kind == 0 and encoding == NULL_NODE:
+        if end is None:
+            return self._body_without_length(encoding)
+        if end == self.pos and encoding == NULL_NODE:
             return None
-        data, depth = self.data, self.depth
+        data = self.data
+        depth = self.depth
+        outer_end = self.body_end
         read = self.structures.get(encoding) if kind == 1 else None
         try:
             if read is not None:
                 self.data = memoryview(data)[:end]
+                self.body_end = end
                 value = self.nested(read)
                 if self.pos == end:
                     return value
@@ -181,11 +217,34 @@ class Reader:
         except (DecodeError, struct.error, IndexError):
             pass
         finally:
-            self.data, self.depth, self.pos = data, depth, end
-        if kind == 1 and len(self.unknown) < _MAX_UNKNOWN:
-            self.unknown.add(encoding)
+            self.data = data
+            self.depth = depth
+            self.body_end = outer_end
+            self.pos = end
+        if kind == 1:
+            self._note_unknown(encoding)
         self.unsupported = "ExtensionObject"
         return None
+
+    def _body_without_length(self, encoding: NodeId) -> Any:
+        """Raises unless it decodes, since nothing else shows where the next value begins."""
+        outer_end = self.body_end
+        self.body_end = None
+        try:
+            if encoding not in self.structures:
+                raise DecodeError(f"the server sent a structure of the unknown type {encoding!s:.100} with no length")
+            return self.nested(self.structures[encoding])
+        except TooManyElements:
+            raise
+        except (DecodeError, struct.error, IndexError):
+            self._note_unknown(encoding)
+            raise
+        finally:
+            self.body_end = outer_end
+
+    def _note_unknown(self, encoding: NodeId) -> None:
+        if len(self.unknown) < _MAX_UNKNOWN:
+            self.unknown.add(encoding)
 
     def nested(self, read: Read) -> Any:
         self.depth += 1

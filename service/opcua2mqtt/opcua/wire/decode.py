@@ -144,6 +144,7 @@ def notification(reader: Reader) -> Notification:
         with decoding():
             for _ in range(parts):
                 encoding, kind, end = reader.extension_header()
+                end = reader.pos if end is None else end
                 if encoding == _DATA_CHANGE:
                     if kind != 1:
                         raise DecodeError("the server sent changes that are not in the binary encoding")

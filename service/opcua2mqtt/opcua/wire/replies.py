@@ -46,7 +46,7 @@ def open_reply(reply: Reply, service: str) -> tuple[Reader, int | None]:
             raise DecodeError(f"the server answered {service} with a response of another type")
         reader.skip_diagnostic_info()
         reader.array(Reader.byte_string)
-        reader.pos = reader.extension_header()[2]
+        reader.skip_extension_object()
     return reader, ticks_to_us(ticks)
 
 
