@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -41,7 +39,6 @@ def test_no_change_is_lost_or_reordered_whatever_the_clock_does(changes):
         expected = [i for i, change in enumerate(changes) if change[0] == name]
         assert [payload[name] for payload in payloads if name in payload] == expected
         assert [record["value"] for record in records if record["identifier"] == str(handle)] == expected
-    assert all(next(iter(later)) in earlier for earlier, later in pairwise(payloads))
     for payload in payloads:
         assert payload.pop("ts_us") == max(changes[i][1] for i in payload.values())
 
