@@ -1,12 +1,16 @@
+import resource
 import socket
+import time
 from contextlib import ExitStack, suppress
 
 import pytest
+from structlog.testing import capture_logs
 
 from opcua2mqtt.config import HttpConfig
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.status import Status
 from opcua2mqtt.web import routes, serve_http, server
+from tests.support.waiting import wait_until
 
 
 def answer_to(site, data):
@@ -80,3 +84,30 @@ def test_a_client_that_leaves_or_a_route_that_fails_costs_only_that_request(site
     monkeypatch.setattr(routes, "readiness", lambda _: 1 / 0)
     assert answer_to(site, b"GET /readyz HTTP/1.0\r\n\r\n") == b""
     assert site.get("/healthz").status == 200
+
+
+def test_with_no_descriptor_left_it_warns_once_waits_and_serves_again(site, monkeypatch, caplog):
+    monkeypatch.setattr(server, "ACCEPT_PAUSE", 0.02)
+    attempts = []
+    accept = socket.socket.accept
+
+    def counted_accept(listener):
+        attempts.append(time.monotonic())
+        return accept(listener)
+
+    assert site.get("/healthz").status == 200
+    monkeypatch.setattr(socket.socket, "accept", counted_accept)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with socket.socket() as waiting, capture_logs() as logs:
+        waiting.settimeout(30)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+        try:
+            waiting.connect(("127.0.0.1", site.port))
+            wait_until(lambda: len(attempts) > 10, "attempts to accept")
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        waiting.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+        assert waiting.recv(100).startswith(b"HTTP/1.1 200 ")
+    assert [(line["event"], line["reason"]) for line in logs] == [("http.cannot_accept", "Too many open files")]
+    assert caplog.records == []
+    assert attempts[10] - attempts[0] > 9 * server.ACCEPT_PAUSE

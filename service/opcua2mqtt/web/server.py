@@ -7,7 +7,7 @@ import asyncio
 import os
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from http import HTTPStatus
 from ipaddress import ip_address
 from typing import NamedTuple
@@ -21,6 +21,8 @@ from opcua2mqtt.errors import BridgeError
 MAX_REQUEST_BYTES = 32 * 1024  # a browser sends the cookies of every other service on the host
 MAX_CONNECTIONS = 64
 DEADLINE = 10.0  # seconds, from accepting a connection to the last byte of the answer
+ACCEPT_PAUSE = 0.5  # seconds between attempts to accept while the system lacks descriptors or memory
+WARNING_INTERVAL = 600.0  # seconds between two warnings of that
 
 _COMMON_HEADERS = (
     ("Connection", "close"),
@@ -38,6 +40,8 @@ log = structlog.get_logger()
 
 
 class Request(NamedTuple):
+    """A GET or HEAD request, as a handler sees it."""
+
     path: str
     query: dict[str, str]
     headers: dict[bytes, bytes]  # names in lower case
@@ -45,6 +49,8 @@ class Request(NamedTuple):
 
 
 class Response(NamedTuple):
+    """A handler's answer. The server adds the headers that all answers share."""
+
     status: int
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
@@ -57,42 +63,85 @@ Handler = Callable[[Request], Awaitable[Response]]
 @asynccontextmanager
 async def listen(host: str, port: int, handler: Handler) -> AsyncIterator[tuple[str, int]]:
     """Serves while entered. Gives the address that was bound."""
-    connections: dict[asyncio.Task[None], None] = {}  # oldest first
+    with ExitStack() as closing:
+        try:
+            found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+            families = {address: family for family, _, _, _, address in found}
+            listeners = [
+                closing.enter_context(socket.create_server(address, family=family))
+                for address, family in families.items()
+            ]
+        except OSError as error:
+            raise BridgeError(
+                f"Cannot listen on {host} port {port}: {_reason(error)}. "
+                "Set http.listen (OPCUA2MQTT_HTTP__LISTEN) to a free address of this machine, or to off."
+            ) from None
+        server = _Server(listeners, handler)
+        try:
+            yield listeners[0].getsockname()[:2]
+        finally:
+            await server.stop()
 
-    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(connections) >= MAX_CONNECTIONS:
+
+def _reason(error: OSError) -> str:
+    if isinstance(error, socket.gaierror) or not error.errno:
+        return error.strerror or str(error)
+    return os.strerror(error.errno)
+
+
+class _Server:
+    """Accepts connections from its creation until `stop`, and gives each a task.
+
+    asyncio's own server is not used: with no file descriptor left, it logs a traceback and plans a retry for each
+    place in its backlog, and each of those retries does the same.
+    """
+
+    def __init__(self, listeners: list[socket.socket], handler: Handler) -> None:
+        self._handler = handler
+        self._loopback = all(ip_address(listener.getsockname()[0]).is_loopback for listener in listeners)
+        self._connections: dict[asyncio.Task[None], None] = {}  # oldest first
+        self._accepting = [asyncio.create_task(self._accept(listener)) for listener in listeners]
+
+    async def stop(self) -> None:
+        tasks = [*self._accepting, *self._connections]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _accept(self, listener: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        listener.setblocking(False)
+        quiet_until = loop.time()
+        while True:
+            try:
+                connection, _ = await loop.sock_accept(listener)
+                reader, writer = await asyncio.open_connection(sock=connection, limit=MAX_REQUEST_BYTES)
+            except ConnectionError:
+                continue  # the client left while it waited
+            except OSError as error:
+                if loop.time() >= quiet_until:
+                    log.warning("http.cannot_accept", reason=_reason(error))
+                    quiet_until = loop.time() + WARNING_INTERVAL
+                await asyncio.sleep(ACCEPT_PAUSE)
+            else:
+                self._serve(reader, writer)
+
+    def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(self._connections) >= MAX_CONNECTIONS:
             # The oldest makes room, so that idle connections cannot keep a probe out.
-            oldest = next(iter(connections))
-            del connections[oldest]
+            oldest = next(iter(self._connections))
+            del self._connections[oldest]
             oldest.cancel()
-        loopback = all(ip_address(bound.getsockname()[0]).is_loopback for bound in server.sockets)
-        task = asyncio.create_task(_converse(reader, writer, handler, loopback))
-        connections[task] = None
 
-        def finish(_: asyncio.Task[None]) -> None:
-            connections.pop(task, None)
+        def finish(task: asyncio.Task[None]) -> None:
+            self._connections.pop(task, None)
             writer.transport.abort()
             if not task.cancelled() and task.exception():
                 log.error("http.failed", exc_info=task.exception())
 
+        task = asyncio.create_task(_converse(reader, writer, self._handler, self._loopback))
+        self._connections[task] = None
         task.add_done_callback(finish)
-
-    try:
-        server = await asyncio.start_server(accept, host, port, limit=MAX_REQUEST_BYTES, start_serving=False)
-        await server.start_serving()
-    except OSError as error:
-        reason = error.strerror if isinstance(error, socket.gaierror) or not error.errno else os.strerror(error.errno)
-        raise BridgeError(
-            f"Cannot listen on {host} port {port}: {reason or error}. "
-            "Set http.listen (OPCUA2MQTT_HTTP__LISTEN) to a free address of this machine, or to off."
-        ) from None
-    try:
-        yield server.sockets[0].getsockname()[:2]
-    finally:
-        server.close()
-        for task in connections:
-            task.cancel()
-        await asyncio.gather(*connections, return_exceptions=True)
 
 
 async def _converse(
