@@ -1,6 +1,7 @@
 """The plain data that the layers hand to each other."""
 
 import base64
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -31,22 +32,25 @@ class NodeId(NamedTuple):
     """A node's address. The namespace is an index, or a URI that each session has to look up."""
 
     namespace: int | str
-    identifier: int | str | UUID | bytes
+    identifier: int | str | UUID | bytes  # a string keeps bytes that are not UTF-8 as surrogate escapes
 
     @property
     def identifier_text(self) -> str:
         if isinstance(self.identifier, bytes):
             return base64.b64encode(self.identifier).decode()
-        return str(self.identifier)
+        return _RAW_BYTE.sub("\ufffd", str(self.identifier))
 
     def __str__(self) -> str:
         text = f"{_IDENTIFIER_LETTERS[type(self.identifier)]}={self.identifier_text}"
+        if isinstance(self.identifier, str) and _RAW_BYTE.search(self.identifier):  # this form reads back unchanged
+            text = "s%=" + _RAW_BYTE.sub(lambda raw: f"%{ord(raw[0]) & 0xFF:02X}", self.identifier.replace("%", "%25"))
         if isinstance(self.namespace, str):
             return f"nsu={self.namespace.replace('%', '%25').replace(';', '%3B')};{text}"
         return f"ns={self.namespace};{text}" if self.namespace else text
 
 
 _IDENTIFIER_LETTERS = {int: "i", str: "s", UUID: "g", bytes: "b"}
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
 
 
 class Deadband(NamedTuple):

@@ -58,7 +58,7 @@ class FakeSpace:
 
     def browse_result(self, node, kind, inverse):
         def reference(target):
-            name = pack("H", 1) + wire.text(str(target.identifier))
+            name = pack("H", 1) + wire.text(str(target.identifier).encode(errors="surrogateescape"))
             return wire.node_id(kind) + b"\1" + wire.node_id(target) + name + pack("BIH", 0, 2, 0)
 
         return pack("I", 0) + wire.NULL + wire.array(map(reference, self.references.get((node, kind, inverse), ())))

@@ -11,7 +11,7 @@ from opcua2mqtt.model import MAX_DEPTH, NodeId
 IDENTIFIER_TYPES = {"numeric": "i", "string": "s", "guid": "g", "opaque": "b"}
 
 _MAX_IDENTIFIER = 4096  # Part 3, 8.2.4
-_NODE_ID = re.compile(r"(?:ns=([^;]*);|nsu=([^;]*);)?([isgb])=(.*)", re.DOTALL)
+_NODE_ID = re.compile(r"(?:ns=([^;]*);|nsu=([^;]*);)?([isgb]|s%)=(.*)", re.DOTALL)
 _GUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _PATH_STEP = re.compile(r"/((?:[^/\\]|\\[/\\])+)")
 
@@ -38,6 +38,8 @@ def parse_namespace_index(text: str) -> int:
 def parse_identifier(letter: str, text: str) -> int | str | UUID | bytes:
     if not text:
         raise ValueError("the identifier is empty")
+    if letter == "s%":  # a string that is not UTF-8, percent-encoded
+        return parse_identifier("s", unquote(text, errors="surrogateescape"))
     if letter == "i":
         return _number(text, 0xFFFF_FFFF, "a numeric identifier")
     if letter == "g":

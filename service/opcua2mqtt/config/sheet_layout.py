@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from opcua2mqtt.config.problems import excerpt, nearest
 
 SEARCHED_LINES = 200
-NODE_ID_START = re.compile(r"'?(nsu?=[^;]*;)?[isgb]=", re.IGNORECASE)
+NODE_ID_START = re.compile(r"'?(nsu?=[^;]*;)?([isgb]|s%)=", re.IGNORECASE)
 
 _SEPARATORS = ",;\t|"
 # Titles in lower case, with letters only. Where a sheet has several of a kind, the earliest here is taken.

@@ -117,7 +117,8 @@ class Reader:
         if form == 2:
             return NodeId(namespace, self.uint32())
         if form == 3:
-            return NodeId(namespace, self.string() or "")
+            # Not mended like other text, since the server knows the node only by these very bytes.
+            return NodeId(namespace, (self.byte_string() or b"").decode(errors="surrogateescape"))
         if form == 4:
             return NodeId(namespace, self.guid())
         if form == 5:

@@ -42,7 +42,7 @@ def uint32_array(numbers: Sequence[int]) -> bytes:
 def node_id(node: NodeId) -> bytes:
     namespace, identifier = node
     if isinstance(identifier, str):
-        return struct.pack("<BH", 3, namespace) + byte_string(identifier.encode())
+        return struct.pack("<BH", 3, namespace) + byte_string(identifier.encode(errors="surrogateescape"))
     if isinstance(identifier, UUID):
         return struct.pack("<BH", 4, namespace) + identifier.bytes_le
     if isinstance(identifier, bytes):
