@@ -111,6 +111,11 @@ def endpoint(policy, mode, *logins):
             [endpoint("Basic256Sha256", "SignAndEncrypt", "Certificate"), endpoint("Basic256", "Sign", "Anonymous")],
             ("basic256sha256", "certificate"),
         ),
+        ([endpoint("Basic256", "Sign", "UserName"), endpoint("None", "None_", "UserName")], ("basic256", "username")),
+        (
+            [endpoint("Basic256", "SignAndEncrypt", "UserName"), endpoint("Basic256Sha256", "Sign", "UserName")],
+            ("basic256sha256", "username"),
+        ),
     ],
 )
 def test_the_starter_configuration_is_valid_and_suits_the_server(offered, expected, tmp_path):

@@ -61,7 +61,7 @@ def test_paths_start_at_the_file_or_at_pki_dir(tmp_path):
     [
         (PLAIN.replace("mode: none", "mode: sign"), "security_mode: must be none"),
         (EPHEMERAL.replace("mode: sign", "mode: none"), "security_mode: must be sign or sign_and_encrypt"),
-        (EPHEMERAL.replace("256sha256", "256"), "did you mean basic256sha256?"),
+        (EPHEMERAL.replace("256sha256", "256sha265"), "did you mean basic256sha256?"),
         (PLAIN.replace("security_policy: none,", ""), "security_policy: is required"),
         (SECURED, "cert: is required"),
         (f"{PLAIN}, cert: {{pki_dir: p}}", "cert: is not used with security_policy: none"),

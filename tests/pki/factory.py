@@ -1,15 +1,19 @@
 """Certificates of every sort, made without the code under test and from a few keys, since keys are slow to make."""
 
+import hashlib
 import ipaddress
+import ssl
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import NamedTuple
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from opcua2mqtt.pki.der import fields
 
 URI = "urn:test:plc"
 SERVER, CLIENT = ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH
@@ -45,6 +49,42 @@ class Made(NamedTuple):
         key = write(folder / f"{stem}.key.pem", self.key_pem)
         key.chmod(0o600)
         return write(folder / f"{stem}.{suffix}", getattr(self, suffix)), key
+
+
+class Lax(Made):
+    """`certificate` is its bytes, since cryptography cannot read it."""
+
+    @property
+    def der(self):
+        return self.certificate
+
+    @property
+    def pem(self):
+        return ssl.DER_cert_to_PEM_cert(self.der).encode()
+
+    @property
+    def fingerprint(self):
+        return hashlib.sha256(self.der).hexdigest()
+
+
+def lax(made, issuer=None, true=b"\xff"):
+    """The same, signed anew with `critical = FALSE` spelt out, and with this spelling of TRUE."""
+
+    def wrap(tag, content):
+        size = len(content)
+        length = bytes([size]) if size < 128 else b"\x81" + bytes([size]) if size < 256 else b"\x82" + size.to_bytes(2)
+        return bytes([tag]) + length + content
+
+    def spelt_out(entry):
+        oid, *critical, value = fields(entry.whole)
+        return wrap(0x30, oid.whole + wrap(1, true if critical else b"\0") + value.whole)
+
+    signed, algorithm, _ = fields(made.der)
+    *first, extensions = fields(signed.whole)
+    listed = wrap(0xA3, wrap(0x30, b"".join(map(spelt_out, fields(extensions.content)))))
+    signed = wrap(0x30, b"".join(each.whole for each in first) + listed)
+    signature = (issuer or made).key.sign(signed, padding.PKCS1v15(), hashes.SHA256())
+    return Lax(wrap(0x30, signed + algorithm.whole + wrap(3, b"\0" + signature)), made.key)
 
 
 def write(path, data):

@@ -2,9 +2,9 @@
 
 import itertools
 
-from opcua2mqtt.pki import KeyPair
+from opcua2mqtt.pki import KeyPair, first_certificate
 from opcua2mqtt.simulator import SECURE_POLICIES, Security
-from tests.pki.factory import certificate, rsa_key, write
+from tests.pki.factory import URI, certificate, rsa_key, write
 from tests.support.bridge import source
 
 MODES = ("sign", "sign_and_encrypt")
@@ -19,6 +19,7 @@ class Site:
     def __init__(self, folder, *, server=None, client=None):
         self.pki = folder / "pki"
         self.server = server or certificate()
+        self.server_pair = KeyPair(first_certificate(self.server.der), self.server.key)
         self.client = client or certificate("bridge", uri="urn:test:bridge", key=rsa_key("root"))
         self.user = certificate("reader", uri="urn:test:reader", key=rsa_key("intermediate"))
         self.server_files = self.server.save(folder / "plc", "plc", "pem")
@@ -30,7 +31,7 @@ class Site:
     def simulator_security(self, **changes):
         settings = {
             "policies": ("none", *SECURE_POLICIES),
-            "key_pair": KeyPair(*self.server),
+            "key_pair": self.server_pair,
             "passwords": {"reader": PASSWORD},
             "user_certificates": [self.user.certificate],
             "trusted_clients": self.trusted_client.parent,
@@ -42,7 +43,7 @@ class Site:
             "policies": ["none", *SECURE_POLICIES],
             "certificate": self.server_files[0],
             "privateKey": self.server_files[1],
-            "applicationUri": KeyPair(*self.server).application_uri,
+            "applicationUri": self.server_pair.application_uri or URI,
             "users": {"reader": PASSWORD},
             "userCertificates": [self.pki / "user.der"],
             "trustedClients": [self.trusted_client],

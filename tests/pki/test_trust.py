@@ -17,8 +17,8 @@ from opcua2mqtt.pki.store import MAX_REJECTED, TrustStore
 from tests.pki.factory import CLIENT, URI, authority, certificate, rsa_key, write
 
 
-def judge(config, *chain, host="127.0.0.1", uri=URI):
-    return judge_server(config, b"".join(each.der for each in chain), host=host, application_uri=uri)
+def judge(config, *chain, host="127.0.0.1", uri=URI, policy="basic256sha256"):
+    return judge_server(config, b"".join(each.der for each in chain), host=host, application_uri=uri, policy=policy)
 
 
 def refusal(config, *chain, **where):
@@ -119,7 +119,6 @@ DEFECTS = {
     "not yet valid": lambda: {"days": (1, 9)},
     "it names plc.example, 192.0.2.10, and not 127.0.0.1": lambda: {"hosts": ["plc.example", "192.0.2.10"]},
     "application URI is urn:other, but the server's is urn:test:plc": lambda: {"uri": "urn:other"},
-    "application URI is missing": lambda: {"uri": None},
     "weak key of 1024 bits": lambda: {"key": rsa_key("weak", 1024)},
     "no RSA key": lambda: {"key": ec.generate_private_key(ec.SECP256R1())},
 }
@@ -162,6 +161,30 @@ def test_only_a_refusal_over_dates_alone_may_pass(pki, cert_config, server, root
     with pytest.raises(AuthFailed) as caught:
         judge(cert_config(trust_ca_certs=["root.der"]), certificate(**{"issuer": root} | server))
     assert caught.type is error
+
+
+@pytest.mark.parametrize("trust", [{}, {"trust_ca_certs": ["root.der"]}, {"accept_unknown_server_cert": True}])
+def test_without_an_application_uri_only_a_pin_will_do_and_the_message_leads_to_it(pki, cert_config, trust):
+    root = authority()
+    write(pki / "root.der", root.der)
+    server = certificate(issuer=root, uri=None)
+    config = cert_config(**trust)
+    assert re.search("refused: .*application URI is missing.*cert trust", refusal(config, server))
+    (saved,) = (pki / "rejected").iterdir()
+    saved.rename(pki / "trusted" / saved.name)
+    assert judge(config, server) == server.certificate
+
+
+def test_a_pin_without_an_application_uri_must_still_have_the_right_host_and_dates(pinned):
+    server = certificate(uri=None, days=(-9, -1), hosts=["other"])
+    assert re.search("2 reasons.*expired.*another host", refusal(pinned(server), server))
+
+
+@pytest.mark.parametrize("policy", ["basic256sha256", "aes256_sha256_rsapss"])
+def test_a_weak_key_counts_only_with_basic256(pinned, policy):
+    server = certificate(key=rsa_key("weak", 1024))
+    assert judge(pinned(server), server, policy="basic256") == server.certificate
+    assert "weak key of 1024 bits" in refusal(pinned(server), server, policy=policy)
 
 
 def test_a_server_that_gives_no_application_uri_is_refused(pinned):

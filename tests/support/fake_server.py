@@ -69,7 +69,7 @@ def session_created():
 
 
 class Peer(socketserver.StreamRequestHandler):
-    """One connection. `service`, `body` and `request_id` are those of the request being answered."""
+    """One connection. `service`, `body` and `request_id` are those of the request being answered, `url` Hello's."""
 
     disable_nagle_algorithm = True
 
@@ -89,6 +89,7 @@ class Peer(socketserver.StreamRequestHandler):
             reader = Reader(self.rfile.read(size - 8), 4)
             if kind == b"HEL":
                 self.service = "Hello"
+                self.url = Reader(reader.data, 20).string()
                 return True
             for _ in range(3 if kind == b"OPN" else 0):
                 reader.byte_string()
@@ -166,7 +167,7 @@ class Peer(socketserver.StreamRequestHandler):
         for _ in range(self.body.count()):
             node = self._value_id()[0]
             _, handle, interval = self.body.unpack(struct.Struct("<IId"))
-            self.body.pos = self.body.extension_header()[2]
+            self.body.skip_extension_object()
             queue_size, _ = self.body.unpack(struct.Struct("<I?"))
             self.items[handle] = node
             results.append(pack("IIdI", 0, handle + 1, interval, queue_size) + b"\0\0\0")

@@ -31,7 +31,7 @@ from opcua2mqtt.config.names import check_topic, check_topic_level
 from opcua2mqtt.model import NodeSpec
 
 Kind = Literal["opcua"]
-SecurityPolicy = Literal["none", "basic256sha256", "aes128_sha256_rsaoaep", "aes256_sha256_rsapss"]
+SecurityPolicy = Literal["none", "basic256", "basic256sha256", "aes128_sha256_rsaoaep", "aes256_sha256_rsapss"]
 SecurityMode = Literal["none", "sign", "sign_and_encrypt"]
 AuthKind = Literal["anonymous", "username", "certificate"]
 Mode = Literal["subscribe", "poll"]
@@ -150,7 +150,7 @@ class SourceConfig(Block):
 
     endpoint: Annotated[str, checked_text(parse_endpoint)] = Field(description="opc.tcp://host:port")
     security_policy: Annotated[SecurityPolicy, one_of(SecurityPolicy)] = Field(
-        description="One of none, basic256sha256, aes128_sha256_rsaoaep and aes256_sha256_rsapss."
+        description="One of none, basic256sha256, aes128_sha256_rsaoaep, aes256_sha256_rsapss and the old basic256."
     )
     security_mode: Annotated[SecurityMode, one_of(SecurityMode)] = Field(
         description="none with the policy none; otherwise sign or sign_and_encrypt."

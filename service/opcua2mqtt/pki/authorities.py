@@ -8,6 +8,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.x509.oid import ExtendedKeyUsageOID, ExtensionOID
 from cryptography.x509.verification import Criticality, ExtensionPolicy, PolicyBuilder, Store, VerificationError
 
+from opcua2mqtt.pki import lax
 from opcua2mqtt.pki.certificates import PARSE_ERRORS, printable, subject, validity_problem
 from opcua2mqtt.pki.extensions import authority_key_id
 
@@ -22,7 +23,7 @@ def lineage(certificate: x509.Certificate, known: Sequence[x509.Certificate]) ->
 
 def _signed(issuer: x509.Certificate, child: x509.Certificate) -> bool:
     try:
-        child.verify_directly_issued_by(issuer)
+        child.verify_directly_issued_by(lax.strict(issuer))
     except (InvalidSignature, *PARSE_ERRORS):
         return False
     return True
@@ -55,11 +56,11 @@ def chain_problem(
     certificate, *sent = chain
     # The certificate's own dates are reported apart, and should not also make it look like a stranger's.
     moment = min(max(now, certificate.not_valid_before_utc), certificate.not_valid_after_utc)
-    builder = PolicyBuilder().store(Store(list(authorities))).time(moment)
+    builder = PolicyBuilder().store(Store(list(map(lax.strict, authorities)))).time(moment)
     try:
         # The "client" verifier is the one that leaves host names to us.
         verifier = builder.extension_policies(ca_policy=_AUTHORITY, ee_policy=_SERVER).build_client_verifier()
-        verifier.verify(certificate, sent)
+        verifier.verify(lax.strict(certificate), list(map(lax.strict, sent)))
     except (VerificationError, *PARSE_ERRORS) as error:
         ancestors = lineage(certificate, [*authorities, *sent])
         for ancestor in ancestors[1:]:
@@ -70,6 +71,9 @@ def chain_problem(
             if top is certificate and top.issuer == top.subject:
                 return "it is self-signed"
             return f"no certificate there has signed it as {printable(top.issuer.rfc4514_string())}"
+        # The verifier has seen a mended copy of such a one, which its signature does not fit.
+        if unverifiable := [each for each in ancestors if lax.is_lax(each) and each not in authorities]:
+            return f"{subject(unverifiable[0])} is not in strict DER, so the server's certificate must be pinned"
         return printable(str(error).partition(" (encountered processing")[0])
     return None
 

@@ -11,9 +11,10 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import NameOID
 
 from opcua2mqtt.errors import BridgeError
-from opcua2mqtt.pki import extensions
+from opcua2mqtt.pki import der, extensions, lax
 
-MIN_KEY_BITS = 2048  # In all three security policies.
+MIN_KEY_BITS = 2048
+_MIN_KEY_BITS_BY_POLICY = {"basic256": 1024}
 MAX_CHAIN_LENGTH = 10
 MAX_CHAIN_BYTES = 64 * 1024
 MAX_SHOWN_TEXT = 300
@@ -37,7 +38,7 @@ class PkiError(BridgeError):
     """A certificate, key or revocation list cannot be read, written or used."""
 
 
-def parse_whole(certificate: x509.Certificate) -> x509.Certificate:
+def _parse_whole(certificate: x509.Certificate) -> x509.Certificate:
     """Parse now the parts that cryptography leaves for later, so that no later use can fail."""
     _ = certificate.subject, certificate.issuer, certificate.public_key()
     _ = certificate.not_valid_before_utc, certificate.not_valid_after_utc
@@ -47,7 +48,7 @@ def parse_whole(certificate: x509.Certificate) -> x509.Certificate:
 
 def split_der(data: bytes) -> list[x509.Certificate]:
     """Certificates laid end to end, as OPC UA sends a chain (Part 6, 6.2.6). Raises one of PARSE_ERRORS."""
-    return [parse_whole(x509.load_der_x509_certificate(whole)) for _, _, whole in extensions.der_elements(data)]
+    return [_parse_whole(lax.load(element.whole)) for element in der.elements(data)]
 
 
 def server_chain(der_chain: bytes) -> list[x509.Certificate]:
@@ -110,10 +111,12 @@ def validity_problem(certificate: x509.Certificate, now: datetime) -> str | None
     return None
 
 
-def key_problem(certificate: x509.Certificate) -> str | None:
+def key_problem(certificate: x509.Certificate, policy: str | None = None) -> str | None:
+    """`policy` is the security policy that a server's key is to serve. Our own keys are never weak."""
+    least = _MIN_KEY_BITS_BY_POLICY.get(policy or "", MIN_KEY_BITS)
     key = certificate.public_key()
     if not isinstance(key, RSAPublicKey):
         return "has no RSA key, which the security policies need"
-    if key.key_size < MIN_KEY_BITS:
-        return f"has a weak key of {key.key_size} bits, where the security policies need at least {MIN_KEY_BITS}"
+    if key.key_size < least:
+        return f"has a weak key of {key.key_size} bits, where the security policy needs at least {least}"
     return None

@@ -17,6 +17,9 @@ from opcua2mqtt.pki.store import TrustStore, files_in
 from opcua2mqtt.pki.tls import broker_tls_context
 
 EXPIRY_NOTICE = timedelta(days=30)
+BASIC256_WARNING = (
+    "basic256 is deprecated: it signs with SHA-1 and allows 1024-bit keys. Use it only if the PLC has no better"
+)
 
 
 def check_files(config: Config) -> tuple[list[str], list[str]]:
@@ -27,7 +30,9 @@ def check_files(config: Config) -> tuple[list[str], list[str]]:
         where, auth = f"sources[{index}].config", source.config.auth
         if source.config.cert is not None:
             _check_application(source.config.cert, f"{where}.cert", findings)
-            _check_trust(source.config.cert, f"{where}.cert", findings)
+            _check_trust(source.config.cert, source.config.security_policy, f"{where}.cert", findings)
+        if source.config.security_policy == "basic256":
+            findings.warn(f"{where}.security_policy", BASIC256_WARNING)
         if auth.cert and auth.key and findings.pair(auth.cert, auth.key, f"{where}.auth"):
             with findings.at(f"{where}.auth"):
                 load_key_pair(auth.cert, auth.key)
@@ -108,10 +113,10 @@ def _check_application(cert: CertConfig, where: str, findings: _Findings) -> Non
             client_key_pair(cert)
 
 
-def _check_trust(cert: CertConfig, where: str, findings: _Findings) -> None:
+def _check_trust(cert: CertConfig, policy: str, where: str, findings: _Findings) -> None:
     for path in cert.trust_server_certs:
         for pin in findings.certificates(path, f"{where}.trust_server_certs")[:1]:
-            if problem := certificates.key_problem(pin):
+            if problem := certificates.key_problem(pin, policy):
                 findings.warn(f"{where}.trust_server_certs", f"{shown(path)} {problem}, so it will be refused")
     for path in cert.trust_ca_certs:
         found = findings.certificates(path, f"{where}.trust_ca_certs")

@@ -4,58 +4,50 @@ cryptography gives no extension at all if one of them breaks a rule, as `CA:FALS
 certificates and cannot always be given another, so the wanted ones are picked out here and the rest left unread.
 """
 
-from collections.abc import Iterator
 from ipaddress import ip_address
 
 from cryptography import x509
 
-_ALTERNATIVE_NAMES, _BASIC_CONSTRAINTS, _AUTHORITY_KEY = b"\x55\x1d\x11", b"\x55\x1d\x13", b"\x55\x1d\x23"
-_BOOLEAN, _EXTENSIONS, _KEY_ID, _DNS_NAME, _URI, _ADDRESS = 0x01, 0xA3, 0x80, 0x82, 0x86, 0x87
+from opcua2mqtt.pki import der
+
+# The object identifiers of extensions, encoded.
+_ALTERNATIVE_NAMES = b"\x55\x1d\x11"
+_BASIC_CONSTRAINTS = b"\x55\x1d\x13"
+_AUTHORITY_KEY = b"\x55\x1d\x23"
+
+# The tags of their fields.
+_KEY_ID = 0x80
+_DNS_NAME = 0x82
+_URI = 0x86
+_ADDRESS = 0x87
 
 
-def der_elements(data: bytes) -> Iterator[tuple[int, bytes, bytes]]:
-    """The tag, the content and the whole of each element. Raises ValueError where one is cut short."""
-    while data:
-        start, length = 2, int.from_bytes(data[1:2])
-        if length & 0x80:
-            start += length & 0x7F
-            length = int.from_bytes(data[2:start])
-        if (end := start + length) > len(data):
-            raise ValueError("it ends in the middle of a field")
-        yield data[0], data[start:end], data[:end]
-        data = data[end:]
-
-
-def _fields(sequence: bytes) -> list[tuple[int, bytes]]:
-    ((_, content, _),) = der_elements(sequence)
-    return [(tag, value) for tag, value, _ in der_elements(content)]
-
-
-def _extension(certificate: x509.Certificate, oid: bytes) -> list[tuple[int, bytes]]:
+def _extension(certificate: x509.Certificate, oid: bytes) -> list[der.Element]:
     """Its fields; none if the certificate lacks it."""
-    listed = dict(_fields(certificate.tbs_certificate_bytes)).get(_EXTENSIONS)
-    entries = [[value for _, value, _ in der_elements(entry)] for _, entry in _fields(listed)] if listed else []
-    found = [entry[-1] for entry in entries if entry[0] == oid]
+    lists = [each.content for each in der.fields(certificate.tbs_certificate_bytes) if each.tag == der.EXTENSIONS]
+    entries = [der.fields(entry.whole) for listed in lists for entry in der.fields(listed)]
+    found = [entry[-1].content for entry in entries if entry[0].content == oid]
     if len(found) > 1:
         raise ValueError("it has an extension twice")
-    return _fields(found[0]) if found else []
+    return der.fields(found[0]) if found else []
 
 
 def application_uris(certificate: x509.Certificate) -> list[str]:
-    return [value.decode(errors="replace") for tag, value in _extension(certificate, _ALTERNATIVE_NAMES) if tag == _URI]
+    names = _extension(certificate, _ALTERNATIVE_NAMES)
+    return [name.content.decode(errors="replace") for name in names if name.tag == _URI]
 
 
 def alternative_hosts(certificate: x509.Certificate) -> list[str]:
     return [
-        str(ip_address(value)) if tag == _ADDRESS else value.decode(errors="replace")
-        for tag, value in _extension(certificate, _ALTERNATIVE_NAMES)
-        if tag == _DNS_NAME or (tag == _ADDRESS and len(value) in (4, 16))
+        str(ip_address(name.content)) if name.tag == _ADDRESS else name.content.decode(errors="replace")
+        for name in _extension(certificate, _ALTERNATIVE_NAMES)
+        if name.tag == _DNS_NAME or (name.tag == _ADDRESS and len(name.content) in (4, 16))
     ]
 
 
 def is_authority(certificate: x509.Certificate) -> bool:
-    return any(tag == _BOOLEAN and any(value) for tag, value in _extension(certificate, _BASIC_CONSTRAINTS))
+    return any(each.tag == der.BOOLEAN and any(each.content) for each in _extension(certificate, _BASIC_CONSTRAINTS))
 
 
 def authority_key_id(certificate: x509.Certificate) -> bytes | None:
-    return dict(_extension(certificate, _AUTHORITY_KEY)).get(_KEY_ID)
+    return next((each.content for each in _extension(certificate, _AUTHORITY_KEY) if each.tag == _KEY_ID), None)

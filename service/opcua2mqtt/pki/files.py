@@ -1,5 +1,6 @@
 """Certificates, keys and revocation lists on disk: PEM or DER, by content. Every error names the file."""
 
+import base64
 import os
 import re
 import shlex
@@ -11,11 +12,12 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 
-from opcua2mqtt.pki.certificates import PARSE_ERRORS, PkiError, parse_whole, printable, split_der
+from opcua2mqtt.pki.certificates import PARSE_ERRORS, PkiError, printable, split_der
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 _PEM = b"-----BEGIN "
-# Also one that is cut short, which must fail to parse and not be passed over.
+# These also match a block that is cut short, which must fail to parse and not be passed over.
+_PEM_CERTIFICATE = re.compile(rb"-----BEGIN (?:X509 )?CERTIFICATE-----([^-]*)")
 _PEM_LIST = re.compile(rb"-----BEGIN X509 CRL-----[^-]*(?:-----END X509 CRL-----)?")
 
 
@@ -48,7 +50,7 @@ def read_certificates(path: Path) -> list[x509.Certificate]:
     """All the certificates in a file: at least one."""
     data = _read(path)
     try:
-        return list(map(parse_whole, x509.load_pem_x509_certificates(data))) if _PEM in data else split_der(data)
+        return split_der(b"".join(map(base64.b64decode, _PEM_CERTIFICATE.findall(data))) or data)
     except PARSE_ERRORS:
         if b"PRIVATE KEY-----" in data and b"CERTIFICATE-----" not in data:
             raise PkiError(f"{shown(path)} holds a private key, where a certificate is needed") from None

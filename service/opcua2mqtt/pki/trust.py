@@ -28,7 +28,9 @@ class _Flaw(NamedTuple):
     is_date: bool = False  # whether a clock that is put right may end it
 
 
-def judge_server(cert: CertConfig, der_chain: bytes, *, host: str, application_uri: str | None) -> x509.Certificate:
+def judge_server(
+    cert: CertConfig, der_chain: bytes, *, host: str, application_uri: str | None, policy: str | None = None
+) -> x509.Certificate:
     """Return the server's certificate if it is to be trusted.
 
     AuthFailed gives every reason against it at once, so that one round of mending is enough.
@@ -51,12 +53,9 @@ def judge_server(cert: CertConfig, der_chain: bytes, *, host: str, application_u
     if revocation := _revocation(lineage(certificate, [*authorities, *chain[1:]]), store):
         raise _refusal(certificate, [_Flaw(revocation)])
 
-    flaws = list(_defects(certificate, cert.server_name or host, application_uri, now))
-    if not pinned and not cert.accept_unknown_server_cert:
-        reason = chain_problem(chain, authorities, now) if authorities else None
-        if reason or not authorities:
-            is_date = bool(authorities) and vouches_at_some_time(chain, authorities)
-            flaws.append(_Flaw(_turn_away(certificate, cert, store, reason, trusted), is_date))
+    flaws = list(_defects(certificate, cert.server_name or host, application_uri, policy, now))
+    if not pinned and (distrust := _distrust(chain, cert, authorities, trusted, now)):
+        flaws.append(distrust._replace(text=f"{distrust.text} {_offer_pin(certificate, cert, store, trusted)}"))
     if flaws:
         raise _refusal(certificate, flaws)
     if not pinned and cert.accept_unknown_server_cert:
@@ -97,7 +96,9 @@ def _revocation(ancestry: Sequence[x509.Certificate], store: TrustStore) -> str 
     return None
 
 
-def _defects(certificate: x509.Certificate, host: str, application_uri: str | None, now: datetime) -> Iterator[_Flaw]:
+def _defects(
+    certificate: x509.Certificate, host: str, application_uri: str | None, policy: str | None, now: datetime
+) -> Iterator[_Flaw]:
     """What rules a certificate out however it is trusted."""
     if problem := certificates.validity_problem(certificate, now):
         yield _Flaw(
@@ -105,7 +106,7 @@ def _defects(certificate: x509.Certificate, host: str, application_uri: str | No
             "Check the clocks of this machine and of the PLC, then renew the certificate on the PLC if need be.",
             is_date=True,
         )
-    if problem := certificates.key_problem(certificate):
+    if problem := certificates.key_problem(certificate, policy):
         yield _Flaw(f"It {problem}. Give the server a new certificate.")
     names = certificates.host_names(certificate)
     if not names:
@@ -117,9 +118,9 @@ def _defects(certificate: x509.Certificate, host: str, application_uri: str | No
         )
     uris = extensions.application_uris(certificate)
     # Servers differ on whether a space in the URI is escaped, even between their own two copies.
-    if not application_uri or unquote(application_uri) not in map(unquote, uris):
+    if uris and unquote(application_uri or "") not in map(unquote, uris):
         yield _Flaw(
-            f"Its application URI is {printable(', '.join(uris)) or 'missing'}, but the server's is "
+            f"Its application URI is {printable(', '.join(uris))}, but the server's is "
             f"{printable(application_uri or 'missing')}. Renew the certificate on the PLC, so that the two agree."
         )
 
@@ -131,19 +132,36 @@ def _canonical(host: str) -> str:
         return host.lower().removesuffix(".")
 
 
-def _turn_away(
-    certificate: x509.Certificate,
+def _distrust(
+    chain: Sequence[x509.Certificate],
     cert: CertConfig,
-    store: TrustStore,
-    chain_reason: str | None,
+    authorities: Sequence[x509.Certificate],
     trusted: Sequence[x509.Certificate],
+    now: datetime,
+) -> _Flaw | None:
+    """Why a certificate that is not pinned is not trusted in another way either."""
+    if not extensions.application_uris(chain[0]):
+        return _Flaw("It is not trusted, and its application URI is missing, so only a pin can identify it.")
+    if cert.accept_unknown_server_cert:
+        return None
+    if authorities:
+        reason = chain_problem(chain, authorities, now)
+        if reason is None:
+            return None
+        text = f"It is not trusted, and cert.trust_ca_certs does not vouch for it: {reason}."
+        return _Flaw(text, is_date=vouches_at_some_time(chain, authorities))
+    if len(lineage(chain[0], trusted)) > 1:
+        return _Flaw(
+            "It is not trusted. Its issuer is pinned, but only an authority in cert.trust_ca_certs vouches for others."
+        )
+    return _Flaw("It is not trusted.")
+
+
+def _offer_pin(
+    certificate: x509.Certificate, cert: CertConfig, store: TrustStore, trusted: Sequence[x509.Certificate]
 ) -> str:
     """Save an unknown certificate in rejected/, and say how to trust it. The command comes last, for pasting."""
-    sentences = ["It is not trusted."]
-    if chain_reason:
-        sentences = [f"It is not trusted, and cert.trust_ca_certs does not vouch for it: {chain_reason}."]
-    elif len(lineage(certificate, trusted)) > 1:
-        sentences.append("Its issuer is pinned, but only an authority in cert.trust_ca_certs vouches for others.")
+    sentences = []
     if any(each.subject == certificate.subject for each in trusted):
         sentences.append("Another one with this subject is trusted: either it was replaced, or this is an impostor.")
     sentences.append(

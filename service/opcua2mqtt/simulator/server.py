@@ -17,6 +17,7 @@ from opcua2mqtt.simulator.space import NAMESPACE_URI, Space
 from opcua2mqtt.simulator.structures import define_structures
 
 _POLICY_NAMES = {
+    "basic256": "Basic256",
     "basic256sha256": "Basic256Sha256",
     "aes128_sha256_rsaoaep": "Aes128Sha256RsaOaep",
     "aes256_sha256_rsapss": "Aes256Sha256RsaPss",

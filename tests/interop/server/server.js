@@ -30,6 +30,7 @@ const options = {
 
 const POLICIES = {
   none: opcua.SecurityPolicy.None,
+  basic256: opcua.SecurityPolicy.Basic256,
   basic256sha256: opcua.SecurityPolicy.Basic256Sha256,
   aes128_sha256_rsaoaep: opcua.SecurityPolicy.Aes128_Sha256_RsaOaep,
   aes256_sha256_rsapss: opcua.SecurityPolicy.Aes256_Sha256_RsaPss,

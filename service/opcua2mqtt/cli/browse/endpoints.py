@@ -87,6 +87,8 @@ def _strongest(offers: list[_Offer]) -> _Offer:
     usable = [offer for offer in offers if offer.policy in POLICIES and offer.mode in MODES]
     usable = [offer for offer in usable if (offer.policy == "none") == (offer.mode == "none")]
     if not usable:
-        raise BridgeError(f"None of these is supported. On the PLC, switch on one of {', '.join(list(POLICIES)[1:])}.")
+        raise BridgeError(f"None of these is supported. On the PLC, switch on one of {', '.join(list(POLICIES)[2:])}.")
+    if any(offer.logins and offer.policy not in ("none", "basic256") for offer in usable):
+        usable = [offer for offer in usable if offer.policy != "basic256"]
     policies, modes = list(POLICIES), list(MODES)  # both go from weak to strong
     return max(usable, key=lambda offer: (bool(offer.logins), modes.index(offer.mode), policies.index(offer.policy)))

@@ -4,22 +4,20 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from asyncua.crypto.security_policies import SecurityPolicyNone
-
 from opcua2mqtt.config import SourceConfig
 from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.opcua.session.calls import SHORT_SESSION, Session
-from opcua2mqtt.opcua.session.connect import Link, Ticket, connect, get_endpoints
+from opcua2mqtt.opcua.session.connect import Link, Ticket, connect
+from opcua2mqtt.opcua.session.endpoints import open_discovery
 from opcua2mqtt.opcua.session.sizes import CallSizes
-from opcua2mqtt.opcua.wire.channel import open_channel
 
 T = TypeVar("T")
 
 
 async def discover(config: SourceConfig) -> list[Any]:
     """The server's EndpointDescriptions, which it gives to anyone."""
-    async with open_channel(config, SecurityPolicyNone()) as channel:
-        return await get_endpoints(channel, config.endpoint)
+    async with open_discovery(config) as discovery:
+        return discovery.endpoints
 
 
 async def in_session(

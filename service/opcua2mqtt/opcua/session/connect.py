@@ -1,45 +1,46 @@
 """From an address to a session: discovery, the trust decision, the channel, and the session services."""
 
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from asyncua import ua
-from asyncua.crypto import security_policies as policies
+from asyncua.crypto.security_policies import SecurityPolicyNone
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from opcua2mqtt import pki
 from opcua2mqtt.codes import status_name
-from opcua2mqtt.config import SourceConfig
+from opcua2mqtt.config import CertConfig, SourceConfig
 from opcua2mqtt.errors import LinkError, PasswordRefused, Refused, ServiceError
 from opcua2mqtt.model import MAX_RESPONSE_BYTES
+from opcua2mqtt.opcua.session.endpoints import (
+    MODES,
+    POLICIES,
+    choose_endpoint,
+    describe_security,
+    find_endpoint,
+    open_discovery,
+    session_url,
+    verify_discovery,
+)
 from opcua2mqtt.opcua.session.identity import TokenPolicy, choose_token_policy, present_identity
 from opcua2mqtt.opcua.wire import encode
 from opcua2mqtt.opcua.wire.builtin import decoding
 from opcua2mqtt.opcua.wire.channel import NO_SESSION, Channel, open_channel
 from opcua2mqtt.opcua.wire.replies import parse
 
-POLICIES: dict[str, Any] = {
-    "none": policies.SecurityPolicyNone,
-    "basic256sha256": policies.SecurityPolicyBasic256Sha256,
-    "aes128_sha256_rsaoaep": policies.SecurityPolicyAes128Sha256RsaOaep,
-    "aes256_sha256_rsapss": policies.SecurityPolicyAes256Sha256RsaPss,
-}
-MODES = {
-    "none": ua.MessageSecurityMode.None_,
-    "sign": ua.MessageSecurityMode.Sign,
-    "sign_and_encrypt": ua.MessageSecurityMode.SignAndEncrypt,
-}
+__all__ = ["MODES", "POLICIES", "Link", "Ticket", "choose_endpoint", "connect", "describe_security"]
 
-# Only these are final. Every other refusal may come from a server that is busy or starting.
+# Only these say that the server does not accept us. Any other status may come from one that is busy.
 _IDENTITY_REFUSED = ("BadUserAccessDenied", "BadIdentityToken", "BadUserSignatureInvalid")
 _CERTIFICATE_REFUSED = ("BadSecurityChecksFailed", "BadCertificate", "BadApplicationSignatureInvalid")
 
 _CLOSE_TIMEOUT = 2.0
+_NONCE_BYTES = 32  # the least that Part 4, 5.6.2.2 allows either side
 
 
 @dataclass(slots=True)
@@ -65,9 +66,12 @@ class Link:
     client: pki.KeyPair | None
     user: pki.KeyPair | None
     server: x509.Certificate | None  # with policy none it is not judged, and serves only to encrypt a password
+    discovered: Sequence[Any] = ()  # all the EndpointDescriptions from discovery, for a secured session to verify
 
     async def create_session(self, timeout: float) -> Ticket:
-        nonce, client = os.urandom(32), self.client
+        """A session that is not activated yet. On a secured channel, the server has proved who it is."""
+        nonce = os.urandom(_NONCE_BYTES)
+        client = self.client
         description = ua.ApplicationDescription(
             ApplicationUri=(client and client.application_uri) or "urn:opcua2mqtt",
             ProductUri="urn:opcua2mqtt",
@@ -76,7 +80,7 @@ class Link:
         description.ApplicationType = ua.ApplicationType.Client
         parameters = ua.CreateSessionParameters(
             ClientDescription=description,
-            EndpointUrl=self.config.endpoint,
+            EndpointUrl=session_url(self.config, self.endpoint),
             SessionName=f"opcua2mqtt-{os.urandom(4).hex()}",
             ClientNonce=nonce,
             ClientCertificate=client and client.der,
@@ -95,7 +99,7 @@ class Link:
             result = parse(reader, ua.CreateSessionResult)
             self._verify(result, nonce)
             # This list came over the secured channel, and the one from discovery did not.
-            endpoint = _find_endpoint(self.config, result.ServerEndpoints or []) or self.endpoint
+            endpoint = find_endpoint(self.config, result.ServerEndpoints or []) or self.endpoint
             policy = choose_token_policy(self.config, endpoint.UserIdentityTokens or [], self.channel.policy.URI)
         granted = result.RevisedSessionTimeout / 1000
         return Ticket(self.channel.token, result.ServerNonce or b"", policy, granted if granted >= 0.1 else timeout)
@@ -111,6 +115,16 @@ class Link:
             self.channel.policy.asymmetric_cryptography.verify(self.client.der + nonce, signature)
         except InvalidSignature:
             raise LinkError("the server did not prove that it holds its certificate's key") from None
+        self._check_nonce(result.ServerNonce, "CreateSession")
+        verify_discovery(self.discovered, result.ServerEndpoints or [], self.endpoint.Server.ApplicationUri)
+
+    def _check_nonce(self, nonce: bytes | None, service: str) -> None:
+        """Our next signature and password are tied to it, and with a short one they could be replayed."""
+        if self.client is not None and len(nonce or b"") < _NONCE_BYTES:
+            raise LinkError(
+                f"the server's nonce in {service} has {len(nonce or b'')} bytes, "
+                f"where a secured session needs at least {_NONCE_BYTES}"
+            )
 
     async def activate(self, ticket: Ticket) -> None:
         """Also moves an older session to this channel."""
@@ -124,7 +138,9 @@ class Link:
         self.channel.token = ticket.token
         reader = await self.channel.call(encode.from_asyncua("ActivateSession", parameters))
         with decoding():
-            ticket.nonce = reader.byte_string() or b""
+            nonce = reader.byte_string() or b""
+        self._check_nonce(nonce, "ActivateSession")
+        ticket.nonce = nonce
 
     async def open_session(self, timeout: float) -> Ticket:
         """A new session, activated. Raises Refused if the server does not accept us."""
@@ -182,37 +198,6 @@ def _certificate_refusals(config: SourceConfig, client: pki.KeyPair | None) -> I
         raise Refused(f"{name}: the server refused our certificate. {advice}") from None
 
 
-async def get_endpoints(channel: Channel, url: str) -> list[Any]:
-    reader = await channel.call(encode.from_asyncua("GetEndpoints", ua.GetEndpointsParameters(EndpointUrl=url)))
-    with decoding():
-        return [parse(reader, ua.EndpointDescription) for _ in range(reader.count())]
-
-
-def describe_security(endpoint: Any) -> tuple[str, str]:
-    """An endpoint's policy and mode, in the configuration's words where it has any."""
-    uri = endpoint.SecurityPolicyUri or ""
-    policy = next((name for name, known in POLICIES.items() if uri == known.URI), None)
-    mode = next((name for name, known in MODES.items() if known == endpoint.SecurityMode), "invalid")
-    return policy or f"{pki.printable(uri.rpartition('#')[2][:64])} (not supported)", mode
-
-
-def _find_endpoint(config: SourceConfig, endpoints: list[Any]) -> Any:
-    wanted = (config.security_policy, config.security_mode)
-    fitting = [endpoint for endpoint in endpoints if describe_security(endpoint) == wanted]
-    # A server may list the same for HTTPS as well.
-    return min(fitting, key=lambda endpoint: not (endpoint.EndpointUrl or "").startswith("opc.tcp"), default=None)
-
-
-def choose_endpoint(config: SourceConfig, endpoints: list[Any]) -> Any:
-    if endpoint := _find_endpoint(config, endpoints):
-        return endpoint
-    offered = sorted({"{} with {}".format(*describe_security(endpoint)) for endpoint in endpoints})
-    raise LinkError(
-        f"the server does not offer {config.security_policy} with {config.security_mode}. "
-        f"Set security_policy and security_mode to one that it offers: {', '.join(offered[:20]) or 'none at present'}"
-    )
-
-
 def _unjudged(chain: bytes | None) -> x509.Certificate | None:
     with suppress(pki.PkiError):
         return pki.first_certificate(chain or b"")
@@ -222,29 +207,49 @@ def _unjudged(chain: bytes | None) -> x509.Certificate | None:
 @asynccontextmanager
 async def connect(config: SourceConfig) -> AsyncIterator[Link]:
     """Discovery runs every time, because without it a changed certificate looks like a time-out."""
-    auth, cert = config.auth, config.cert
+    auth = config.auth
     user = pki.load_key_pair(auth.cert, auth.key) if auth.cert and auth.key else None
-    async with open_channel(config, policies.SecurityPolicyNone()) as channel:
-        endpoint = choose_endpoint(config, await get_endpoints(channel, config.endpoint))
-        if cert is None:
-            yield Link(config, channel, endpoint, None, None, _unjudged(endpoint.ServerCertificate))
+    async with open_discovery(config) as discovery:
+        endpoint = choose_endpoint(config, discovery.endpoints)
+        url = session_url(config, endpoint)
+        unjudged = _unjudged(endpoint.ServerCertificate)
+        if config.cert is None and url == discovery.url:
+            yield Link(config, discovery.channel, endpoint, None, None, unjudged)
             return
+    if config.cert is None:
+        async with open_channel(config, SecurityPolicyNone(), url) as channel:
+            yield Link(config, channel, endpoint, None, None, unjudged)
+        return
+    server = _judge(config, config.cert, endpoint)
+    client = pki.client_key_pair(config.cert)
+    async with _secured_channel(config, config.cert, url, server, client) as channel:
+        yield Link(config, channel, endpoint, client, user, server, discovery.endpoints)
+
+
+def _judge(config: SourceConfig, cert: CertConfig, endpoint: Any) -> x509.Certificate:
     if not endpoint.ServerCertificate:
         raise LinkError("the server lists a secured endpoint without a certificate")
     uri = endpoint.Server.ApplicationUri
-    server = pki.judge_server(cert, endpoint.ServerCertificate, host=config.host, application_uri=uri)
-    client = pki.client_key_pair(cert)
+    return pki.judge_server(
+        cert, endpoint.ServerCertificate, host=config.host, application_uri=uri, policy=config.security_policy
+    )
+
+
+@asynccontextmanager
+async def _secured_channel(
+    config: SourceConfig, cert: CertConfig, url: str, server: x509.Certificate, client: pki.KeyPair
+) -> AsyncIterator[Channel]:
     policy = POLICIES[config.security_policy](
         server, client.certificate, client.key, MODES[config.security_mode], host_cert_chain=list(client.chain)
     )
     async with AsyncExitStack() as stack:
         try:
             with _certificate_refusals(config, client):
-                channel = await stack.enter_async_context(open_channel(config, policy))
+                channel = await stack.enter_async_context(open_channel(config, policy, url))
         except ServiceError:
             raise
         except LinkError as error:
             # Some servers hang up on a client that they do not trust, which cannot be told from a restart.
             advice = pki.client_refused_advice(cert, client)
             raise LinkError(f"{error}. If this repeats, the server may not accept our certificate. {advice}") from None
-        yield Link(config, channel, endpoint, client, user, server)
+        yield channel

@@ -153,13 +153,13 @@ class Channel:
 
 
 @asynccontextmanager
-async def open_channel(config: SourceConfig, policy: SecurityPolicy) -> AsyncIterator[Channel]:
-    """Always dials the configured address, whatever the server advertises."""
+async def open_channel(config: SourceConfig, policy: SecurityPolicy, url: str | None = None) -> AsyncIterator[Channel]:
+    """Always dials the configured host and port. `url` is what Hello names, if that is not the configured address."""
     transport = Transport(policy)
     channel = Channel(transport, config.request_timeout)
     try:
         await _dial(config, transport)
-        await channel.wait(transport.hello(config.endpoint), "Hello", channel.timeout)
+        await channel.wait(transport.hello(url or config.endpoint), "Hello", channel.timeout)
         await channel.take_token(ua.SecurityTokenRequestType.Issue)
         async with channel.alongside(channel.keep_renewed):
             yield channel
