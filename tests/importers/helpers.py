@@ -22,5 +22,14 @@ def convert(folder, text, environ=None):
     return load(folder, result.yaml, environ), result
 
 
+def topics(config):
+    """Each node's name and topic, in the order of the result."""
+    return [
+        (node.name, source.publish.topic.replace("{name}", node.name))
+        for source in config.sources
+        for node in source.config.nodes
+    ]
+
+
 def ids_and_names(source):
     return [(str(node.target), node.name) for node in source.config.nodes]

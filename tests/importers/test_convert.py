@@ -27,11 +27,13 @@ def test_a_file_from_windows_gives_the_same(tmp_path, name, encoding):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("", "none of the formats"),
+        ("\n", "is empty"),
+        ("a: 1", "none of the formats"),
         ("[[inputs.cpu]]", "holds no OPC UA server"),
         ("[[inputs.opcua]]\nnodes = 5", "nodes[0]: is not a mapping"),
         ("[[inputs.opcua]]\npassword = hunter2", "theirs:2: not valid TOML"),
-        ("[[inputs.opcua]]\nqos = ${QOS}", "put a variable in quotes"),
+        ("[[inputs.opcua]]\n${MORE}", "theirs:2: not valid TOML at column 10; if a variable"),
+        ("[[inputs.opcua]]\nnodes = ${NODES}", "nodes[0]: is a variable"),
         ('[{"EndpointUrl": "x",\n"Password": hunter2}]', "theirs:2: not valid JSON"),
         ('[{"EndpointUrl": {}, "OpcNodes": 1}]', "has no EndpointUrl"),
         ("dag:\n  - password: *hunter2", "theirs:2: "),

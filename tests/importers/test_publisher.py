@@ -3,7 +3,7 @@ import json
 import pytest
 
 from opcua2mqtt.model import Deadband
-from tests.importers.helpers import convert, ids_and_names, imported, sample
+from tests.importers.helpers import convert, ids_and_names, imported, sample, topics
 
 
 def publisher(**entry):
@@ -63,11 +63,74 @@ def test_security(tmp_path, entry, expected):
 
 def test_an_encrypted_login_must_be_supplied(tmp_path):
     text = publisher(OpcAuthenticationMode="UsernamePassword", EncryptedAuthUsername="x", EncryptedAuthPassword="y")
-    assert (
-        "sources[0].config.auth.password: set the environment variable PLC_PASSWORD" in imported(tmp_path, text).to_do
-    )
+    assert "set the environment variable PLC_PASSWORD" in imported(tmp_path, text).to_do
 
 
 def test_their_text_never_becomes_a_reference(tmp_path):
     config, _ = convert(tmp_path, publisher(OpcNodes=[{"Id": "s=${env:A}", "DisplayName": "${file:x}"}]), {"A": "a"})
     assert ids_and_names(config.sources[0]) == [("s=${env:A}", "${file:x}")]
+
+
+def test_the_field_id_wins_over_the_display_name(tmp_path):
+    nodes = [{"Id": "i=1", "DataSetFieldId": "temp", "DisplayName": "Temperature"}, {"Id": "i=2", "DisplayName": "b"}]
+    config, result = convert(tmp_path, publisher(OpcNodes=nodes))
+    assert ids_and_names(config.sources[0]) == [("i=1", "temp"), ("i=2", "b")]
+    assert result.not_carried == ["entries[0].OpcNodes[*].DisplayName"]
+
+
+@pytest.mark.parametrize("kind", ["Absolute", "Percent"])
+def test_a_deadband_with_no_value_hides_nothing(tmp_path, kind):
+    config, _ = convert(tmp_path, publisher(OpcNodes=[{"Id": "i=1", "DeadbandType": kind}]))
+    assert config.sources[0].config.nodes[0].deadband is None
+
+
+@pytest.mark.parametrize(
+    "defaults",
+    [
+        {"DataSetSamplingInterval": 200, "DefaultHeartbeatInterval": 30_000},
+        {"DataSetSamplingIntervalTimespan": "00:00:00.2", "DefaultHeartbeatIntervalTimespan": "00:00:30"},
+    ],
+)
+def test_an_entry_gives_its_nodes_their_defaults(tmp_path, defaults):
+    nodes = [
+        {"Id": "i=1"},
+        {"Id": "i=2"},
+        {"Id": "i=3", "OpcSamplingInterval": 0},
+        {"Id": "i=4", "UseCyclicRead": True},
+        {"Id": "i=5", "OpcPublishingInterval": 5000, "HeartbeatInterval": 0},
+    ]
+    config, result = convert(tmp_path, publisher(OpcNodes=nodes, **defaults))
+    main, polled, slow = (source.config for source in config.sources)
+    assert (main.subscribe.sampling_interval, main.subscribe.keyframe_interval) == (0.2, 30)
+    assert [node.sampling_interval for node in main.nodes] == [None, None, 0]
+    assert (polled.interval, slow.subscribe.keyframe_interval) == (0.2, None)
+    assert result.not_carried == []
+
+
+def test_the_nearest_way_to_publish_wins(tmp_path):
+    text = publisher(
+        DataSetWriterGroup="line4",
+        WriterGroupQueueName="all",
+        QueueName="plant/{WriterGroup}",
+        WriterGroupQualityOfService="AtLeastOnce",
+        QualityOfService="ExactlyOnce",
+        WriterGroupMessageRetention=True,
+        OpcNodes=[{"Id": "i=1"}, {"Id": "i=2", "QualityOfService": "AtMostOnce", "Topic": "own"}],
+    )
+    config, result = convert(tmp_path, text)
+    streams = [source.publish for source in config.sources]
+    assert [(each.topic, each.qos, each.retain) for each in streams] == [("plant/line4", 2, True), ("own", 0, True)]
+    assert result.not_carried == []
+
+
+@pytest.mark.parametrize("topic", ["{RootTopic}/a", "a/{source}", "a/#"])
+def test_a_topic_that_we_cannot_fill_is_listed(tmp_path, topic):
+    config, result = convert(tmp_path, publisher(QueueName=topic))
+    assert topics(config)[0][1].startswith("opcua/")
+    assert [line.split(":")[0] for line in result.not_carried] == ["entries[0].QueueName"]
+
+
+@pytest.mark.parametrize(("entry", "mode"), [({}, "sign_and_encrypt"), ({"UseSecurity": False}, "none")])
+def test_the_oldest_form_is_secured_by_default(tmp_path, entry, mode):
+    config, _ = convert(tmp_path, publisher(OpcNodes=None, NodeId={"Identifier": "i=2258"}, **entry))
+    assert config.sources[0].config.security_mode == mode

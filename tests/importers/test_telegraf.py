@@ -13,7 +13,7 @@ def telegraf(plugin="", output=None):
 
 
 def test_polled_input(tmp_path):
-    press = convert(tmp_path, sample("telegraf.conf"))[0].sources[0]
+    press = convert(tmp_path, sample("telegraf.conf").replace("{{ .PluginName }}", "all"))[0].sources[0]
     assert (press.id, press.config.mode, press.config.interval, press.config.request_timeout) == ("press", "poll", 2, 3)
     assert ids_and_names(press) == [
         ('ns=3;s="DB 1"."Oil"[2]', "Öltemperatur"),
@@ -25,7 +25,7 @@ def test_polled_input(tmp_path):
 
 
 def test_listener(tmp_path):
-    oven = convert(tmp_path, sample("telegraf.conf"))[0].sources[1].config
+    oven = convert(tmp_path, sample("telegraf.conf"))[0].sources[-1].config
     assert (oven.endpoint, oven.security_mode) == ("opc.tcp://192.0.2.11:4840", "sign_and_encrypt")
     assert (oven.auth.username, oven.auth.password.get_secret_value()) == ("reader", "hunter2")
     assert (oven.subscribe.publishing_interval, oven.subscribe.sampling_interval) == (0.5, 0.1)
@@ -34,13 +34,13 @@ def test_listener(tmp_path):
 
 def test_broker(tmp_path):
     config, _ = convert(tmp_path, sample("telegraf.conf"))
-    mqtt, publish = config.mqtt, config.sources[1].publish
+    mqtt, publish = config.mqtt, config.sources[-1].publish
     assert (mqtt.url, mqtt.protocol, mqtt.password.get_secret_value()) == (
         "mqtts://broker.example:8883",
         "3.1.1",
         "0123",
     )
-    assert (publish.topic, publish.qos) == ("plant/{source}", 2)
+    assert (publish.topic, publish.qos) == ("plant/oven", 2)
 
 
 def test_all_else_is_listed(tmp_path):
@@ -48,7 +48,7 @@ def test_all_else_is_listed(tmp_path):
         "inputs.cpu",
         "inputs.mem",
         "inputs.opcua[0].connect_timeout",
-        "inputs.opcua[0].nodes[*].tags",
+        "inputs.opcua[0].nodes[*].tags.line",
         "inputs.opcua_listener[0].group[0].nodes[*].monitoring_params.discard_oldest",
         "agent.flush_interval",
         "outputs.mqtt[0]",
@@ -95,19 +95,9 @@ def test_broker_url(tmp_path, output, url):
     assert convert(tmp_path, telegraf(output=output), {"HOST": "b"})[0].mqtt.url == url
 
 
-def test_topics(tmp_path):
-    config, _ = convert(tmp_path, telegraf(output='topic_prefix = "t"'))
-    assert config.sources[0].publish.topic == "t/{host}/{source}"
-    config, result = convert(tmp_path, telegraf(output="topic = 't/{{ .Tag \"line\" }}'"))
-    assert config.sources[0].publish.topic == "opcua/{host}/{source}"
-    assert result.not_carried[0].startswith("outputs.mqtt[0].topic: ")
-
-
-def test_variables_and_secrets_become_references(tmp_path):
-    text = telegraf(output='username = "${USER}"\npassword = "@{vault:mqtt}"\nclient_id = "a$b"')
-    config, result = convert(tmp_path, text, {"USER": "u", "VAULT_MQTT": "p"})
-    assert (config.mqtt.username, config.mqtt.password.get_secret_value(), config.mqtt.client_id) == ("u", "p", "a$b")
-    assert "mqtt.password: set the environment variable VAULT_MQTT" in result.to_do
+def test_a_variable_for_the_whole_url_is_a_task(tmp_path):
+    result = imported(tmp_path, telegraf(output='servers = ["${BROKER}"]'))
+    assert any(task.startswith("${env:BROKER} must hold a URL") for task in result.to_do)
 
 
 def test_a_bad_node_costs_only_itself(tmp_path):

@@ -6,17 +6,19 @@ from typing import Any, get_args
 from opcua2mqtt.config.source import SecurityMode, SecurityPolicy
 from opcua2mqtt.config.values import parse_choice
 from opcua2mqtt.importers.draft import Draft
+from opcua2mqtt.importers.references import like
 
 _STRONG_DEFAULT = {"security_policy": "basic256sha256", "security_mode": "sign_and_encrypt"}
 
 
 def endpoint(text: str, draft: Draft) -> str:
+    """Without a login, and with the standard port if it has none."""
     url = text.strip()
     if "@" in url and "://" in url:
         url = f"{url.partition('://')[0]}://{url.rpartition('@')[2]}"
         draft.to_do("an endpoint's URL held a login, which is left out; give it under auth")
     url = re.sub(r"(?i)^(opc\.tcp://(?:[^/:$\[]+|\[[^\]]+\]))(?=/|$)", r"\1:4840", url)
-    return type(text)(url)
+    return like(text, url)
 
 
 def is_secured(policy: str | None, mode: str | None) -> bool:
@@ -25,6 +27,7 @@ def is_secured(policy: str | None, mode: str | None) -> bool:
 
 
 def security(policy: str | None, mode: str | None, draft: Draft, cert: dict[str, Any] | None = None) -> dict[str, Any]:
+    """`cert` holds the files of the client's certificate, where the other tool named them."""
     chosen = _choose(policy, mode)
     if not is_secured(policy, mode):
         return dict.fromkeys(chosen, "none")

@@ -1,6 +1,5 @@
 """A pipeline YAML whose `dag` list has steps with `commandName: opcua_source`."""
 
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +10,9 @@ from opcua2mqtt.config.yaml_reader import read_yaml
 from opcua2mqtt.config.yaml_writer import Expanding
 from opcua2mqtt.errors import ConfigError
 from opcua2mqtt.importers import connection
-from opcua2mqtt.importers.draft import Draft, NodeDraft, SourceDraft, duration, node_id_of
+from opcua2mqtt.importers.draft import Draft, GroupDraft, NodeDraft, StreamDraft, duration
+from opcua2mqtt.importers.nodes import node_id_of
+from opcua2mqtt.importers.references import REFERENCE
 from opcua2mqtt.importers.table import Table, count, milliseconds
 
 
@@ -29,27 +30,33 @@ def read_pipeline(text: str, name: str, draft: Draft) -> list[Table]:
         elif not (config := step.table("config")).has("endpointUrl"):
             step.drop_all("is left out, as it has no config.endpointUrl")
         else:
-            draft.sources.append(_read_source(step.text("id") or step.text("name") or "opcua", config, draft))
+            _read_step(step.text("id") or step.text("name") or "opcua", config, draft)
             configs.append(config)
     if configs:
         _read_buffer(configs, draft)
     return [root]
 
 
-def _read_source(source_id: str, config: Table, draft: Draft) -> SourceDraft:
-    source = SourceDraft(source_id, _read_connection(config, draft), publish={"format": "record"})
-    source.publishing_interval = _time(config, "publishingIntervalMs", 1) or 1
-    source.request_timeout = _time(config, "requestTimeoutMs", 5) or 5
+def _read_step(step_id: str, config: Table, draft: Draft) -> None:
+    group = GroupDraft(
+        source_id=step_id,
+        connection=_read_connection(config, draft),
+        streams=(StreamDraft(format="record"),),
+        polled=False,
+        interval=_time(config, "publishingIntervalMs", 1) or 1,
+        request_timeout=_time(config, "requestTimeoutMs", 5) or 5,
+    )
     sampling_interval = _time(config, "samplingIntervalMs", 1)
     queue_size = config.take("serverQueueSize", count) or 10
     for table in config.tables("nodeIds", numbered=False):
         kind = table.take("identifierType", lambda value: parse_choice(value, IDENTIFIER_TYPES))
         identifier = f"{IDENTIFIER_TYPES.get(kind or '', '')}={table.text('identifier') or ''}"
         if node_id := node_id_of(f"ns={table.text('namespaceIndex') or 0};{identifier}", table):
-            source.nodes.append(NodeDraft(node_id, None, sampling_interval, queue_size))
-    if not source.nodes:
+            group.nodes.append(NodeDraft(node_id, None, sampling_interval, queue_size))
+    if group.nodes:
+        draft.groups.append(group)
+    else:
         config.note("is left out, as it has no node that we can read")
-    return source
 
 
 def _read_connection(config: Table, draft: Draft) -> dict[str, Any]:
@@ -83,4 +90,4 @@ def _time(config: Table, key: str, default: float) -> float:
 
 def _setting(config: Table, key: str) -> str | None:
     text = config.text(key)
-    return Expanding(text) if text and re.fullmatch(r"\$\{env:\w+\}", text) else text
+    return Expanding(text) if text and REFERENCE.fullmatch(text) else text

@@ -2,17 +2,20 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.config.values import parse_choice
-from opcua2mqtt.config.yaml_writer import Expanding
 from opcua2mqtt.errors import ConfigError
 from opcua2mqtt.importers import connection
-from opcua2mqtt.importers.draft import Draft, NodeDraft, SourceDraft, deadband, node_id_of
+from opcua2mqtt.importers.draft import Draft, GroupDraft, NodeDraft, StreamDraft
+from opcua2mqtt.importers.nodes import deadband, node_id_of, uri_prefix
+from opcua2mqtt.importers.references import reference
 from opcua2mqtt.importers.table import Table, as_text, count, milliseconds, number
-from opcua2mqtt.model import NodeId
+from opcua2mqtt.importers.topics import literal_topic
+
+T = TypeVar("T")
 
 # These files often have comments and a comma before a closing bracket. A string is matched so as to be passed over.
 _COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*(?:[^*]|\*(?!/))*+(?:\*/)?')
@@ -20,6 +23,13 @@ _LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*+[\]}])')
 _TIMESPAN = re.compile(r"(?:([0-9]{1,5})\.)?([0-9]{1,2}):([0-9]{1,2}):([0-9]{1,2}(?:\.[0-9]{1,9})?)")
 _QOS = {"atmostonce": 0, "atleastonce": 1, "exactlyonce": 2}
 _DEFAULT_INTERVAL = 1.0
+# The placeholders of a topic that an entry's own keys fill. The others come from the command line.
+_TOPIC_KEYS = {
+    "WriterGroup": "DataSetWriterGroup",
+    "DataSetWriterGroup": "DataSetWriterGroup",
+    "DataSetWriter": "DataSetWriterId",
+    "DataSetWriterName": "DataSetWriterId",
+}
 
 
 def read_publisher(text: str, name: str, draft: Draft) -> list[Table]:
@@ -31,64 +41,69 @@ def read_publisher(text: str, name: str, draft: Draft) -> list[Table]:
         problem = f"{name}:{error.lineno}: not valid JSON at column {error.colno}: {error.msg}"
         raise ConfigError(printable(problem)) from None
     root = Table({"entries": document})
-    sources: dict[object, SourceDraft] = {}
+    groups: dict[object, GroupDraft] = {}
     for entry in root.tables("entries"):
-        _read_entry(entry, sources, draft)
-    draft.sources += sources.values()
+        _read_entry(entry, groups, draft)
+    draft.groups += groups.values()
     draft.changed("messages are our JSON, with a key for each node, and not OPC UA PubSub or Samples messages")
     return [root]
 
 
-def _read_entry(entry: Table, sources: dict[object, SourceDraft], draft: Draft) -> None:
-    """Nodes share a source, and so a session, if they share the server, the login and the pace."""
+def _read_entry(entry: Table, groups: dict[object, GroupDraft], draft: Draft) -> None:
+    """Nodes share a group if they share the server, the login, the pace and the way to publish.
+
+    A node's own setting wins over that of its entry, and the entry's over that of its writer group.
+    """
     endpoint = entry.text("EndpointUrl")
     if not endpoint:
         entry.drop_all("is left out, as it has no EndpointUrl")
         return
     config = _read_connection(entry, connection.endpoint(endpoint, draft), draft)
     host = re.sub(r"^\w+\.\w+://|(:[0-9]+)?(/.*)?$", "", config["endpoint"][:300]) or "plc"
-    qos = entry.take("WriterGroupQualityOfService", lambda value: _QOS[parse_choice(value, _QOS)])
-    entry_interval = _interval(entry, "DataSetPublishingInterval")
     entry.skip_if("UseReverseConnect", False)
 
-    tables = entry.tables("OpcNodes", numbered=False)
-    if entry.has("NodeId"):  # the oldest form, with one node in each entry
-        tables += entry.tables("NodeId")
-    for table in tables:
+    # The oldest form has one node in each entry, as NodeId.
+    for table in [*entry.tables("OpcNodes", numbered=False), *entry.tables("NodeId")]:
         node = _read_node(table)
         if node is None:
             continue
-        polled = table.flag("UseCyclicRead")
+        polled = bool(table.flag("UseCyclicRead"))
+        sampling = _first(_interval(table, "OpcSamplingInterval"), _interval(entry, "DataSetSamplingInterval"))
         if polled:
-            pace, node.sampling_interval = node.sampling_interval or _DEFAULT_INTERVAL, None
+            interval = sampling or _DEFAULT_INTERVAL
         else:
-            pace = _interval(table, "OpcPublishingInterval") or entry_interval or _DEFAULT_INTERVAL
-        key = repr(config), qos, bool(polled), pace
-        if key not in sources:
-            sources[key] = SourceDraft(host, config, publish={} if qos is None else {"qos": qos})
-        source = sources[key]
-        source.nodes.append(node)
-        if polled:
-            source.poll_interval = pace
-        else:
-            source.publishing_interval = pace
-            _read_monitoring(table, node, source, draft)
+            own = _interval(table, "OpcPublishingInterval")
+            interval = _first(own or None, _interval(entry, "DataSetPublishingInterval")) or _DEFAULT_INTERVAL
+        stream = _read_stream(table, entry)
+        key = (repr(config), stream, polled, interval)
+        if key not in groups:
+            groups[key] = GroupDraft(host, config, (stream,), polled, interval)
+        groups[key].nodes.append(node)
+        if not polled:
+            node.sampling_interval = _first(sampling, _DEFAULT_INTERVAL)
+            node.queue_size = table.take("QueueSize", count)
+            node.deadband = deadband(table, "DeadbandType", "DeadbandValue")
+            table.skip_if("DataChangeTrigger", "StatusValue")
+            _read_heartbeat(table, entry, groups[key], draft)
 
 
 def _read_connection(entry: Table, endpoint: str, draft: Draft) -> dict[str, Any]:
-    policy, mode = entry.text("EndpointSecurityPolicy"), entry.text("EndpointSecurityMode")
+    policy = entry.text("EndpointSecurityPolicy")
+    mode = entry.text("EndpointSecurityMode")
     use_security = entry.flag("UseSecurity")
     if not policy and not mode:
-        mode = "sign_and_encrypt" if use_security or (use_security is None and entry.has("UseSecurity")) else "none"
-        if not entry.has("UseSecurity"):
-            draft.changed("without UseSecurity the connection is not secured, as in OPC Publisher 2.9")
+        if use_security is None:
+            # A value that cannot be read counts as true. So does none in the oldest form, whose default that was.
+            use_security = entry.has("UseSecurity") or entry.has("NodeId")
+            if not use_security:
+                draft.changed("without UseSecurity the connection is not secured, as in OPC Publisher 2.9")
+        mode = "sign_and_encrypt" if use_security else "none"
     config = {"endpoint": endpoint} | connection.security(policy, mode, draft)
 
     kinds = ("anonymous", "usernamepassword", "certificate")
     kind = entry.take("OpcAuthenticationMode", lambda value: parse_choice(value, kinds))
     if kind == "usernamepassword":
-        username, password = (_credential(entry, part) for part in ("Username", "Password"))
-        config["auth"] = connection.login(username, password, config, draft)
+        config["auth"] = connection.login(_credential(entry, "Username"), _credential(entry, "Password"), config, draft)
     elif kind == "certificate":
         config["auth"] = {"kind": "certificate", "cert": "user/cert.der", "key": "user/key.pem"}
         draft.to_do("export the user's certificate and key to pki/user/cert.der and pki/user/key.pem")
@@ -100,7 +115,7 @@ def _credential(entry: Table, part: str) -> str | None:
     if plain or not entry.has(f"EncryptedAuth{part}"):
         return plain
     entry.drop(f"EncryptedAuth{part}", "only OPC Publisher can decrypt it")
-    return Expanding(f"${{env:PLC_{part.upper()}}}")
+    return reference(f"PLC_{part.upper()}")
 
 
 def _read_node(table: Table) -> NodeDraft | None:
@@ -113,29 +128,52 @@ def _read_node(table: Table) -> NodeDraft | None:
             return None
     # Their own form of an id is <namespace URI>#s=Temp.
     if not re.match(r"nsu?=|[isgb]=", text) and (own := re.fullmatch(r"([^#]+)#([isgb]=.*)", text, re.DOTALL)):
-        text = str(NodeId(own[1], 0)).removesuffix("i=0") + unquote(own[2])
+        text = uri_prefix(own[1]) + unquote(own[2])
     node_id = node_id_of(text, table)
     if node_id is None:
         return None
-    name = table.text("DisplayName") or table.text("DataSetFieldId")
-    table.skip_if("DataSetFieldId", name)
+    name = table.text("DataSetFieldId") or table.text("DisplayName")
+    table.skip_if("DisplayName", name)
     for key in ("SkipFirst", "DiscardNew", "FetchDisplayName", "RegisterNode"):
         table.skip_if(key, False)
-    interval = _interval(table, "OpcSamplingInterval")
-    return NodeDraft(node_id, name, _DEFAULT_INTERVAL if interval is None else interval)
+    return NodeDraft(node_id, name)
 
 
-def _read_monitoring(table: Table, node: NodeDraft, source: SourceDraft, draft: Draft) -> None:
-    node.queue_size = table.take("QueueSize", count)
-    if table.has("DeadbandType"):
-        amount = table.take("DeadbandValue", number) if table.has("DeadbandValue") else 1
-        node.deadband = deadband(table, "DeadbandType", amount)
-    table.skip_if("DataChangeTrigger", "StatusValue")
-    if heartbeat := _interval(table, "HeartbeatInterval", in_seconds=True):
-        source.keyframe_interval = min(heartbeat, source.keyframe_interval or heartbeat)
-        draft.changed(
-            "the shortest HeartbeatInterval of a source is its keyframe_interval, which repeats all its nodes"
-        )
+def _read_stream(table: Table, entry: Table) -> StreamDraft:
+    def topic(value: object) -> str:
+        return literal_topic(re.sub(r"\{(\w+)\}", fill, as_text(value)))
+
+    def fill(placeholder: re.Match[str]) -> str:
+        key = _TOPIC_KEYS.get(placeholder[1])
+        return (key and entry.text(key)) or placeholder[0]
+
+    def qos(value: object) -> int:
+        return _QOS[parse_choice(value, _QOS)]
+
+    return StreamDraft(
+        topic=_first(
+            table.take("Topic", topic), entry.take("QueueName", topic), entry.take("WriterGroupQueueName", topic)
+        ),
+        qos=_first(
+            table.take("QualityOfService", qos),
+            entry.take("QualityOfService", qos),
+            entry.take("WriterGroupQualityOfService", qos),
+        ),
+        retain=_first(entry.flag("MessageRetention"), entry.flag("WriterGroupMessageRetention")),
+    )
+
+
+def _read_heartbeat(table: Table, entry: Table, group: GroupDraft, draft: Draft) -> None:
+    # A node's is in seconds, and its entry's in milliseconds.
+    own = _interval(table, "HeartbeatInterval", in_seconds=True)
+    if heartbeat := _first(own, _interval(entry, "DefaultHeartbeatInterval")):
+        group.keyframe_interval = min(heartbeat, group.keyframe_interval or heartbeat)
+        draft.changed("the shortest heartbeat of a list of nodes is its keyframe_interval, which repeats them all")
+
+
+def _first(*values: T | None) -> T | None:
+    """The first that is given, also if it is 0."""
+    return next((value for value in values if value is not None), None)
 
 
 def _interval(table: Table, key: str, *, in_seconds: bool = False) -> float | None:
