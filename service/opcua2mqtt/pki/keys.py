@@ -28,6 +28,8 @@ _BACKDATE = timedelta(days=2)
 
 
 class KeyPair(NamedTuple):
+    """A certificate with its private key."""
+
     certificate: x509.Certificate
     key: rsa.RSAPrivateKey
     chain: tuple[x509.Certificate, ...] = ()  # The authorities that followed the certificate in its file.
@@ -83,7 +85,8 @@ def make_key_pair(
         decipher_only=False,
     )
     purposes = [ExtendedKeyUsageOID.SERVER_AUTH] * server + [ExtendedKeyUsageOID.CLIENT_AUTH]
-    now, serial = datetime.now(UTC), x509.random_serial_number()
+    now = datetime.now(UTC)
+    serial = x509.random_serial_number()
     key_id = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
     certificate = (
         x509.CertificateBuilder(subject, subject, key.public_key(), serial)

@@ -33,6 +33,8 @@ def certificates_in(folder: Path) -> Iterator[tuple[Path, x509.Certificate]]:
 
 
 class TrustStore:
+    """The trusted and rejected certificates and the revocation lists of one `pki_dir`."""
+
     def __init__(self, pki_dir: Path) -> None:
         self.trusted = pki_dir / "trusted"
         self.rejected = pki_dir / "rejected"

@@ -15,6 +15,8 @@ from opcua2mqtt.simulator.options import Security
 
 
 class GuardedServer(InternalServer):
+    """asyncua's server, made to check who logs in, and to count sessions for the tests."""
+
     def __init__(self, security: Security) -> None:
         super().__init__()
         self.security = security
@@ -60,6 +62,8 @@ class GuardedServer(InternalServer):
 
 
 class _Session(InternalSession):
+    """A session that checks the client's certificate and policy, and reports its sampling truthfully."""
+
     iserver: GuardedServer
 
     async def create_session(

@@ -12,7 +12,8 @@ KEY_FILE = "key.pem"
 
 def own_key_pair(folder: Path, hosts: Sequence[str]) -> KeyPair:
     """Made only once, so that a client's trust in it outlasts a restart."""
-    cert, key = folder / CERT_FILE, folder / KEY_FILE
+    cert = folder / CERT_FILE
+    key = folder / KEY_FILE
     if not cert.exists():
         save_key_pair(make_key_pair("opcua2mqtt simulator", APPLICATION_URI, hosts, server=True), cert, key)
     return load_key_pair(cert, key)

@@ -8,7 +8,8 @@ from opcua2mqtt.simulator.server import Simulator
 
 
 def guide(simulator: Simulator, certificate_file: Path | None) -> str:
-    options, security = simulator.options, simulator.options.security
+    options = simulator.options
+    security = simulator.options.security
     logins = [
         *(["anonymous"] if security.anonymous else []),
         *(f"user {name}" for name in security.passwords),

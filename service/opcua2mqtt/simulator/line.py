@@ -31,7 +31,7 @@ EXAMPLES = {
 
 
 class Line:
-    """Every value follows from the number of the step, so each run is like the last."""
+    """The line's variables. Every value follows from the number of the step, so each run is like the last."""
 
     def __init__(self, space: Space, structures: Structures) -> None:
         self._space = space

@@ -6,6 +6,8 @@ from opcua2mqtt.simulator.space import Space, variant
 
 
 class Counter:
+    """The tag `Counter`, which rises by one with each step."""
+
     def __init__(self, space: Space) -> None:
         self._space = space
         self.value = 0
@@ -19,7 +21,7 @@ class Counter:
 
 
 class Load:
-    """`Load/0`, `Load/1` and so on. Of every five, two are Float, then one each Double, Int32 and Boolean."""
+    """The tags `Load/0`, `Load/1` and so on. Of every five, two are Float, then one each Double, Int32 and Boolean."""
 
     def __init__(self, space: Space, count: int) -> None:
         self._space = space

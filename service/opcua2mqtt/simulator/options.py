@@ -14,6 +14,8 @@ APPLICATION_URI = "urn:opcua2mqtt:simulator:server"
 
 @dataclass(frozen=True)
 class Security:
+    """The policies and logins that a simulator offers, and whom it lets in."""
+
     policies: Sequence[str] = ("none",)
     modes: Sequence[str] = ("sign", "sign_and_encrypt")  # of each secure policy
     key_pair: KeyPair | None = None  # needed for a secure policy
@@ -25,6 +27,8 @@ class Security:
 
 @dataclass(frozen=True)
 class SimulatorOptions:
+    """Where a simulator listens, and how often its values change, in seconds."""
+
     host: str = "127.0.0.1"
     port: int = 4840  # 0 takes a free one
     line_period: float = 0.5

@@ -26,7 +26,7 @@ _MODE_NAMES = {"sign": "Sign", "sign_and_encrypt": "SignAndEncrypt"}
 
 
 class Simulator:
-    """Serves between `start` and `stop`, or inside `async with`. An instance runs once."""
+    """A simulated PLC. It serves between `start` and `stop`, or inside `async with`, and runs only once."""
 
     def __init__(self, options: SimulatorOptions) -> None:
         self.options = options
@@ -46,7 +46,8 @@ class Simulator:
         options = self.options
         await self._set_up_server(options.security)
         structures = await define_structures(self.server)
-        line, load = Line(self.space, structures), Load(self.space, options.load_tags)
+        line = Line(self.space, structures)
+        load = Load(self.space, options.load_tags)
         await line.build()
         await self.counter.build()
         await add_samples(self.space, structures)
@@ -79,7 +80,8 @@ class Simulator:
         await self.stop()
 
     async def _set_up_server(self, security: Security) -> None:
-        server, pair = self.server, security.key_pair
+        server = self.server
+        pair = security.key_pair
         server.set_security_policy(_policy_types(security))
         server.set_server_name("opcua2mqtt simulator")
         server.set_endpoint(self.endpoint)
@@ -87,7 +89,8 @@ class Simulator:
         await server.set_application_uri((pair and pair.application_uri) or APPLICATION_URI)
         await server.register_namespace(NAMESPACE_URI)
         if pair:
-            self.access.certificate, self.access.private_key = pair.certificate, pair.key
+            self.access.certificate = pair.certificate
+            self.access.private_key = pair.key
 
 
 def _policy_types(security: Security) -> list[ua.SecurityPolicyType]:

@@ -18,7 +18,7 @@ def variant(value: Any, type_name: str) -> ua.Variant:
 
 
 class Space:
-    """Nodes go by their path from Objects, such as `Press/Temp`, which is also their id unless another is given."""
+    """The simulator's nodes, by their path from Objects. That is also their id, unless another is given."""
 
     def __init__(self, server: Server) -> None:
         self.server = server

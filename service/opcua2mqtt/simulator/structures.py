@@ -13,7 +13,7 @@ STATES = ("Stopped", "Running", "Blocked")
 
 
 class Structures(NamedTuple):
-    """Values are encoded here, because asyncua's generated classes are registered for the whole process."""
+    """The ids of the types, and their values encoded by hand, since asyncua's classes would be shared by a process."""
 
     state_type: ua.NodeId
     position_type: ua.NodeId

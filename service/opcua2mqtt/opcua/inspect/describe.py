@@ -13,12 +13,18 @@ from opcua2mqtt.model import NOT_GOOD, NodeId
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.structures import Catalog
 
-_DISPLAY_NAME, _DATA_TYPE, _VALUE_RANK = 4, 14, 15
+# Attribute ids.
+_DISPLAY_NAME = 4
+_DATA_TYPE = 14
+_VALUE_RANK = 15
+
 _AT_A_TIME = 1000  # only this many whole values are in memory at once
 _MAX_TEXT = 100
 
 
 class Description(NamedTuple):
+    """One variable's type and current value, as text for people."""
+
     type: str  # such as Double or Int16[]; empty if the server does not say
     value: str  # as JSON, cut short
     status: int
@@ -39,7 +45,8 @@ async def describe(
     type_names: dict[str, str] = {}
     descriptions: list[Description] = []
     for first in range(0, len(nodes), _AT_A_TIME):
-        part = catalog.variables = nodes[first : first + _AT_A_TIME]
+        part = nodes[first : first + _AT_A_TIME]
+        catalog.variables = part
         types = [str(text) for text in (await session.read(part, _DATA_TYPE)).values]
         ranks = (await session.read(part, _VALUE_RANK)).values
         type_names |= await _type_names(session, set(types) - type_names.keys())

@@ -34,13 +34,14 @@ async def in_session(
                 with suppress(ServiceError):
                     await link.activate(abandoned)
                     await link.close_session()
-            ticket, lessons = await link.open_session(SHORT_SESSION), sizes.lessons
+            ticket = await link.open_session(SHORT_SESSION)
+            shrinks_before = sizes.lessons
             try:
                 session = Session(link.channel, sizes)
                 await session.learn_server()
                 return await work(session)
             except LinkError:
-                if sizes.lessons == lessons:
+                if sizes.lessons == shrinks_before:
                     raise
             finally:
                 abandoned = None if await link.close_session() else ticket

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 
 
 class Globs:
-    """They match a whole name, such as Line/Motor/Speed, and `*` also matches slashes."""
+    """A filter of names. A pattern matches a whole name, such as Line/Motor/Speed, and `*` also matches slashes."""
 
     def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = (), *, any_case: bool = False) -> None:
         self._fold = str.lower if any_case else str
-        include, exclude = [self._fold(glob) for glob in include or ["*"]], [self._fold(glob) for glob in exclude]
-        self._include, self._exclude = _compile(include), _compile(exclude)
+        include = [self._fold(glob) for glob in include or ["*"]]
+        exclude = [self._fold(glob) for glob in exclude]
+        self._include = _compile(include)
+        self._exclude = _compile(exclude)
         self._exclude_all_below = _compile([glob for glob in exclude if glob.endswith("*")])
         self._starts = [re.split(r"[*?[]", glob)[0] for glob in include]
 

@@ -20,10 +20,14 @@ Parts = tuple[str, ...]
 _ROOT = Reference(NodeId(0, ua.ObjectIds.RootFolder), "", OBJECT, NodeId(0, 0), NodeId(0, 0))
 _VIEW = 128
 _CLASSES = OBJECT | VARIABLE | _VIEW
-_MAX_HINTS, _MAX_NAMES_COMPARED = 20, 5000  # comparing spellings is slow
+# Comparing spellings is slow.
+_MAX_HINTS = 20
+_MAX_NAMES_COMPARED = 5000
 
 
 class Refusal(NamedTuple):
+    """Why a node was not found: a status code, and the reason in words."""
+
     status: int
     reason: str
 

@@ -20,13 +20,15 @@ _NARROW = "start it further down, narrow it with include or exclude, or share th
 
 
 class _Found(NamedTuple):
+    """What the last walk of one subtree gave."""
+
     variables: dict[NodeId, str]  # each one's path below the start
     refusal: Refusal | None = None  # beside variables, it means that there may be more
     closed: tuple[str, ...] = ()
 
 
 class Resolver:
-    """Belongs to one session."""
+    """Turns configured nodes into tags. It belongs to one session, and remembers the paths and subtrees it found."""
 
     def __init__(self, session: Session) -> None:
         self.reasons: dict[str, str] = {}  # by name, why a tag of the last result was not found
@@ -62,7 +64,8 @@ class Resolver:
         wanted = {spec.target.parts for spec in specs if not isinstance(spec.target, NodeId)}
         known = {parts: self._paths[parts] for parts in (wanted - stale) & self._paths.keys()}
         self._paths = known | await find_paths(self._session, wanted - known.keys())
-        earlier, self._subtrees = self._subtrees, {}
+        earlier = self._subtrees
+        self._subtrees = {}
         for spec in specs:
             target = spec.target
             if isinstance(target, Subtree) and target not in self._subtrees:
@@ -74,7 +77,8 @@ class Resolver:
 
     async def _walk(self, subtree: Subtree, earlier: _Found | None) -> _Found:
         """While a look-up fails for a reason that may pass, what was found earlier stays."""
-        start, kept = self._paths[subtree.parts], earlier.variables if earlier else {}
+        start = self._paths[subtree.parts]
+        kept = earlier.variables if earlier else {}
         if isinstance(start, Refusal):
             return _Found({} if start.status in _GONE else kept, start)
         try:
@@ -105,7 +109,8 @@ class Resolver:
             new = {node: path for node, path in variables.items() if (path, node) not in present}
             if len(tags) + len(new) > MAX_NODES:
                 reason = f"with it the source has more than the limit of {MAX_NODES:,} nodes; {_NARROW}"
-                new, refusal = {}, Refusal(TOO_MANY, reason)
+                new = {}
+                refusal = Refusal(TOO_MANY, reason)
             names = settle_names(list(new.values()), taken, in_topic=in_topic)
             tags += [Tag(name, node, spec) for name, node in zip(names, new, strict=True)]
             present.update((path, node) for node, path in new.items())

@@ -29,11 +29,13 @@ _AT_A_TIME = 1000
 
 
 class TreeTooLarge(BridgeError):
-    """Names the limit."""
+    """A walk has passed one of our limits, which the message names."""
 
 
 @dataclass(slots=True)
 class Branch:
+    """One object or variable that a walk has met."""
+
     name: str  # the browse name
     path: str  # the names from the start of the walk, joined with slashes
     node: NodeId
@@ -45,6 +47,8 @@ class Branch:
 
 @dataclass(slots=True)
 class Tree:
+    """The result of a walk: its start, the variables it wants, and the branches that could not be browsed."""
+
     top: Branch
     variables: list[Branch] = field(default_factory=list)  # the shallowest first
     failed: list[Branch] = field(default_factory=list)
@@ -69,7 +73,8 @@ async def walk(
         namespace, identifier = child.node
         return child.name, uris.get(int(namespace), str(namespace)), repr(identifier)
 
-    level, references_left = [walker.tree.top], MAX_REFERENCES
+    level = [walker.tree.top]
+    references_left = MAX_REFERENCES
     for _ in range(depth or MAX_DEPTH + 1):
         below = []
         for first in range(0, len(level), _AT_A_TIME):
@@ -97,6 +102,8 @@ async def walk(
 
 
 class _Walker:
+    """Builds a tree from browse results, and takes each node only once."""
+
     def __init__(self, top: Branch, globs: Globs) -> None:
         self.tree = Tree(top)
         self._globs = globs
@@ -105,7 +112,9 @@ class _Walker:
 
     def add(self, parent: Branch, status: int, references: list[Reference]) -> list[Branch]:
         """Returns the children that are to be browsed in turn."""
-        parent.children, parent.status, to_enter = [], status, []
+        parent.children = []
+        parent.status = status
+        to_enter = []
         if status:
             self.tree.failed.append(parent)
         for reference in references:

@@ -17,7 +17,10 @@ from opcua2mqtt.opcua.wire.builtin import Reader, decoding
 from opcua2mqtt.opcua.wire.replies import result_count
 
 HIERARCHICAL = NodeId(0, ua.ObjectIds.HierarchicalReferences)
-OBJECT, VARIABLE = 1, 2  # node classes, which are also the bits of a mask
+# Node classes, which are also the bits of a mask.
+OBJECT = 1
+VARIABLE = 2
+
 MAX_REFERENCES = 5 * MAX_NODES  # for one call of browse(): room for each variable's folder and properties
 TOO_MANY = StatusCodes.BadQueryTooComplex  # our own refusal, past one of our limits
 
@@ -32,6 +35,8 @@ _SHORT_OF_POINTS = (StatusCodes.BadNoContinuationPoints, StatusCodes.BadContinua
 
 
 class Reference(NamedTuple):
+    """A reference from a browsed node, with what the server says about its target."""
+
     node: NodeId  # always with a namespace index
     name: str  # the browse name, without its namespace
     node_class: int
@@ -40,11 +45,15 @@ class Reference(NamedTuple):
 
 
 class Browsed(NamedTuple):
+    """The result of browsing one node."""
+
     status: int  # 0, or why the references are missing. They are never given in part.
     references: list[Reference]
 
 
 class _Page(NamedTuple):
+    """One node's part of a Browse or BrowseNext response."""
+
     status: int
     point: bytes | None
     references: list[Reference]
@@ -88,6 +97,8 @@ def weight(references: Sequence[Reference]) -> int:
 
 
 class _Browser:
+    """The requests of one call of `browse`, which share its limits on references and pages."""
+
     def __init__(self, session: Session, most: int) -> None:
         self._session = session
         self._references_left = most
@@ -111,7 +122,8 @@ class _Browser:
     async def _to_the_end(self, asked: Sequence[bytes], page_size: int) -> list[Browsed]:
         """Uses up the continuation points of one Browse before the next, since a session has only a few."""
         results = [Browsed(0, []) for _ in asked]
-        unfinished, points = list(range(len(asked))), list[bytes]()
+        unfinished = list(range(len(asked)))
+        points: list[bytes] = []
         request = encode.Request("Browse", _NO_VIEW + struct.pack("<I", page_size) + encode.array(asked))
         while unfinished and self._references_left >= 0 and self._pages_left > 0:
             try:
@@ -154,7 +166,8 @@ def _browse_next(points: list[bytes], *, release: bool) -> encode.Request:
 
 
 def _read_page(reader: Reader) -> _Page:
-    status, point = reader.uint32(), reader.byte_string()
+    status = reader.uint32()
+    point = reader.byte_string()
     references = []
     for _ in range(reader.count(_REFERENCE_COST)):
         kind = reader.node_id()

@@ -1,4 +1,10 @@
-"""From an address to a session: discovery, the trust decision, the channel, and the session services."""
+"""From an address to a session: the trust decision, the channel, and the session services.
+
+- With a secured policy, no password or signature is sent until the server's certificate is trusted and the server has
+  proved that it holds the key.
+- A session that is created and then fails is closed, since a PLC has only a few.
+- Refused means that the server does not accept us, and LinkError anything that a new connection may mend.
+"""
 
 import os
 from collections.abc import AsyncIterator, Iterator, Sequence

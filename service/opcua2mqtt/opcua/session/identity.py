@@ -32,6 +32,8 @@ _PREFERENCE = [*_PADDING, _NONE]
 
 
 class TokenPolicy(NamedTuple):
+    """The server's UserTokenPolicy that we log in by: its id, and the security policy that protects the token."""
+
     id: str | None
     uri: str
 

@@ -31,6 +31,8 @@ _MAX_OPTIONAL = 32  # the bits of the mask
 
 
 class Member(NamedTuple):
+    """A StructureField: one field as the server defines it."""
+
     name: str
     data_type: NodeId
     value_rank: int = -1
@@ -39,6 +41,8 @@ class Member(NamedTuple):
 
 
 class StructureDefinition(NamedTuple):
+    """The definition of a structure or a union."""
+
     members: Sequence[Member]
     kind: int = PLAIN
     encoding: NodeId = NULL_NODE
@@ -46,10 +50,12 @@ class StructureDefinition(NamedTuple):
 
 
 class EnumDefinition:
-    """Of an enumeration or an option set. Values are published as numbers, so the members do not matter."""
+    """The definition of an enumeration or an option set. Values go out as numbers, so its members are not kept."""
 
 
 class DataType(NamedTuple):
+    """What the server says about one data type."""
+
     definition: StructureDefinition | EnumDefinition | Unusable  # the last says why there is none
     parent: NodeId | None = None
     abstract: bool = False
@@ -103,12 +109,15 @@ class Definitions:
     def shape(self, node: NodeId) -> Structure:
         """Raises Unusable."""
         kind, members = self._members(node)
-        union, subtyped = kind in (UNION, UNION_WITH_SUBTYPES), kind in (WITH_SUBTYPES, UNION_WITH_SUBTYPES)
-        fields, optional = [], 0
+        union = kind in (UNION, UNION_WITH_SUBTYPES)
+        subtyped = kind in (WITH_SUBTYPES, UNION_WITH_SUBTYPES)
+        fields = []
+        optional = 0
         for number, member in enumerate(members, start=1):
             switch = Switch(CONTROL, operator.eq, number) if union else None
             if kind == WITH_OPTIONAL and member.flag:
-                switch, optional = Switch(CONTROL, operator.and_, 1 << optional), optional + 1
+                switch = Switch(CONTROL, operator.and_, 1 << optional)
+                optional = optional + 1
             # A field's ValueRank must be -1 or above 0. Servers that give 0 mean an array.
             rank = max(member.value_rank, 1) if member.value_rank >= 0 else 0
             if (use := (member.data_type, subtyped and member.flag)) not in self._encoded:
@@ -140,7 +149,8 @@ class Definitions:
         if (builtin := standard.builtin_type(node)) is not None:
             return builtin
         lineage = list(self._lineage(node))
-        own, top = lineage[0][1], lineage[-1][1]
+        own = lineage[0][1]
+        top = lineage[-1][1]
         builtin = standard.builtin_type(top.parent) if top.parent else None
         if builtin == EXTENSION_OBJECT or any(isinstance(each.definition, StructureDefinition) for _, each in lineage):
             return EXTENSION_OBJECT if subtypes or own.abstract else node
@@ -178,7 +188,8 @@ def _standard_type(node: NodeId) -> DataType:
 def _read_member(reader: Reader) -> Member:
     name = check_name(reader.string())
     reader.localized_text()
-    data_type, value_rank = reader.node_id(), reader.int32()
+    data_type = reader.node_id()
+    value_rank = reader.int32()
     dimensions = reader.numbers(UINT32, reader.count()) or ()
     reader.skip(4)  # MaxStringLength
     return Member(name, data_type, value_rank, bool(reader.byte()), tuple(dimensions[:MAX_DEPTH]))

@@ -25,7 +25,8 @@ from opcua2mqtt.opcua.structures.shapes import (
 
 MAX_DICTIONARY_BYTES = 16 * 1024 * 1024  # for all that one session holds
 
-_SCHEMA, _UA = "http://opcfoundation.org/BinarySchema/", "http://opcfoundation.org/UA/"
+_SCHEMA = "http://opcfoundation.org/BinarySchema/"
+_UA = "http://opcfoundation.org/UA/"
 _BIT = (_SCHEMA, "Bit")
 _UNSIGNED = {8: 3, 16: 5, 32: 7, 64: 9}  # built-in type ids by width
 _WHOLE_NUMBERS = range(1, 10)
@@ -47,6 +48,8 @@ Name = tuple[str, str]  # namespace URI and local name
 
 
 class _Field(NamedTuple):
+    """A Field element, with its attributes as they are written."""
+
     name: str | None
     type: Name
     length: str | None
@@ -60,6 +63,8 @@ class _Field(NamedTuple):
 
 @dataclass(slots=True)
 class _Type:
+    """A type's element, such as StructuredType, with its fields."""
+
     element: str
     base: Name = ("", "")
     bits: str = "32"
@@ -69,7 +74,10 @@ class _Type:
 
 
 class Dictionary:
-    """Raises Unusable for the whole text only where it is no dictionary. A type is judged when it is needed."""
+    """One parsed type dictionary.
+
+    Raises Unusable for the whole text only where it is no dictionary. A type is judged when it is needed.
+    """
 
     def __init__(self, xml: bytes) -> None:
         self.namespace = ""
@@ -84,7 +92,8 @@ class Dictionary:
         parser.StartDoctypeDeclHandler = _refuse_doctype  # and with it entities, inner and outer
         parser.StartNamespaceDeclHandler = lambda prefix, uri: self._prefixes.setdefault(prefix, []).append(uri or "")
         parser.EndNamespaceDeclHandler = lambda prefix: self._prefixes[prefix].pop()
-        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.StartElementHandler = self._start
+        parser.EndElementHandler = self._end
         try:
             parser.Parse(xml.rstrip(b"\0"), True)  # servers written in C may send their string's terminator
         except (expat.ExpatError, LookupError, ValueError) as error:  # the last two for the declared encoding
@@ -96,11 +105,14 @@ class Dictionary:
         if self._depth > MAX_DEPTH or self._elements_left < 0:
             limit = f"{MAX_FIELDS_IN_ALL} elements or {MAX_DEPTH} levels"
             raise Unusable(f"the type dictionary has more than the limit of {limit}")
-        element, get = tag.rpartition(" ")[2], attributes.get
+        element = tag.rpartition(" ")[2]
+        get = attributes.get
         if self._depth == 1:
-            self.namespace, self._byte_order = get("TargetNamespace", ""), get("DefaultByteOrder")
+            self.namespace = get("TargetNamespace", "")
+            self._byte_order = get("DefaultByteOrder")
         elif self._depth == 2 and "Name" in attributes:
-            base, big_endian = self._name(get("BaseType")), get("DefaultByteOrder", self._byte_order) == "BigEndian"
+            base = self._name(get("BaseType"))
+            big_endian = get("DefaultByteOrder", self._byte_order) == "BigEndian"
             entry = _Type(element, base, get("LengthInBits", "32"), get("IsOptionSet") == "true", big_endian)
             self._open = attributes["Name"], entry
         elif self._depth == 3 and self._open and element == "Field":
@@ -110,7 +122,8 @@ class Dictionary:
     def _end(self, _tag: str) -> None:
         self._depth -= 1
         if self._depth == 1 and self._open:
-            (name, entry), self._open = self._open, None
+            name, entry = self._open
+            self._open = None
             if self.types.setdefault(name, entry) != entry:
                 self.ambiguous.add(name)
 
@@ -134,10 +147,12 @@ class Entry(NamedTuple):
 
 
 class Missing(Unusable):
-    """A dictionary that has not been read yet may have it."""
+    """A type that no dictionary defines. One that has not been read yet may have it."""
 
 
 class Dictionaries:
+    """Gives the shapes of types from a server's dictionaries, which may refer to each other."""
+
     def __init__(self, by_node: dict[NodeId, Dictionary]) -> None:
         self._by_node = by_node
         self._standard = Definitions()
@@ -197,7 +212,8 @@ class Dictionaries:
         length = None if given.length is None else _number(given.length)
         type_key, bits = self._encoded_as(home, given.type)
         if given.type == _BIT and length is not None:
-            bits, length = length, None
+            bits = length
+            length = None
         result = Field(name, type_key, switch=_switch(given), length=given.length_field or length, bits=bits or 0)
         if bits is not None and (not 1 <= bits <= 64 or result.switch or result.length is not None):
             raise Unusable(f"its field {name!r} packs bits in a way that is not supported")
@@ -241,7 +257,8 @@ def _number(text: str) -> int:
 
 def _with_controls_hidden(fields: Sequence[Field]) -> Structure:
     """Leaves out of the value what only serves the encoding, so that it looks as with a DataTypeDefinition."""
-    numbers, controls = set[str](), set[str]()
+    numbers: set[str] = set()
+    controls: set[str] = set()
     for each in fields:
         for name in (each.switch and each.switch.field, each.length):
             if isinstance(name, str):

@@ -17,14 +17,16 @@ from opcua2mqtt.opcua.structures.lookup import Outcomes
 from opcua2mqtt.opcua.structures.shapes import Unusable
 from opcua2mqtt.opcua.wire import encode
 
-_HAS_DESCRIPTION, _HAS_COMPONENT, _BINARY_TYPE_SYSTEM = NodeId(0, 39), NodeId(0, 47), NodeId(0, 93)
+_HAS_DESCRIPTION = NodeId(0, 39)
+_HAS_COMPONENT = NodeId(0, 47)
+_BINARY_TYPE_SYSTEM = NodeId(0, 93)
 _MAX_DICTIONARIES = 64
 _MAX_REFERENCES = 100_000
 _PIECE = 32 * 1024
 
 
 class DictionaryLookup:
-    """Keeps the dictionaries that it has read, since one can be megabytes and serve hundreds of types."""
+    """Finds layouts in type dictionaries. It keeps those it has read, since one can be megabytes of many types."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -59,7 +61,8 @@ class DictionaryLookup:
         return outcomes
 
     def _outcomes(self, entries: dict[NodeId, Entry]) -> tuple[Outcomes, bool]:
-        layouts, incomplete = Layouts(Dictionaries(self._read).shape), False
+        layouts = Layouts(Dictionaries(self._read).shape)
+        incomplete = False
         outcomes: Outcomes = {}
         for encoding, entry in entries.items():
             try:

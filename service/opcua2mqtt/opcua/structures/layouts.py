@@ -24,7 +24,8 @@ from opcua2mqtt.opcua.wire.builtin import BUILTIN, COSTS, DOUBLE, FLOAT, NUMBER_
 
 # A structure may take no bytes at all, so thirty types that each hold the next twice make a billion objects of
 # nothing. Hence a value gets a share of the response's elements in proportion to its size.
-_ELEMENTS_FOR_FREE, _ELEMENTS_PER_BYTE = 512, 32
+_ELEMENTS_FOR_FREE = 512
+_ELEMENTS_PER_BYTE = 32
 _OBJECT_COST = 4  # in elements, as is the next
 _NAME_BYTES_PER_ELEMENT = 32  # names are not on the wire, but are repeated in the JSON of each object
 
@@ -33,7 +34,7 @@ Step = Callable[[Reader, dict[str, Any]], None]  # reads some fields into the ob
 
 @dataclass(slots=True)
 class _Body:
-    """Made before its function is, so that a type can refer to itself."""
+    """One type with the function that reads it. It is made before that function, so that a type can hold itself."""
 
     shape: Structure
     read: Read = field(init=False)
@@ -43,6 +44,8 @@ class _Body:
 
 @dataclass(slots=True)
 class Layout:
+    """How to read the values of one structure type."""
+
     fingerprint: int  # differs when the definition does
     new_fields: int  # those that it does not share with an earlier layout
     _body: Read
@@ -66,7 +69,7 @@ class Layout:
 
 
 class Layouts:
-    """Layouts made by one of these share the functions of the types that they have in common."""
+    """Makes layouts from shapes. They share the functions of the types that they have in common."""
 
     def __init__(self, shape_of: Callable[[Any], Structure]) -> None:
         self._shape_of = shape_of
@@ -78,7 +81,8 @@ class Layouts:
 
     def layout(self, root: TypeKey) -> Layout:
         """Raises Unusable. Walks without recursion, since the server decides how deep it goes."""
-        reached, waiting = {root}, [root]
+        reached = {root}
+        waiting = [root]
         while waiting:
             new = self._build(waiting.pop()).parts - reached
             reached |= new
@@ -191,7 +195,8 @@ def _numbers(fields: Sequence[Field]) -> Step:
 
 def _bits(fields: Sequence[Field]) -> Step:
     """The first field is in the lowest bits, and the run is padded to whole bytes."""
-    places, width = [], 0
+    places = []
+    width = 0
     for each in fields:
         places.append((each.name, width // 8, (width + each.bits + 7) // 8, width % 8, (1 << each.bits) - 1))
         width += each.bits
@@ -218,7 +223,9 @@ def _switched(switch: Switch | None, step: Step) -> Step:
 
 
 def _single(each: Field, element: Read) -> Step:
-    name, type_id, length = each.name, each.type, each.length
+    name = each.name
+    type_id = each.type
+    length = each.length
 
     def elements(reader: Reader, count: int) -> list[Any] | None:
         if count < 0:

@@ -16,8 +16,14 @@ from opcua2mqtt.opcua.structures.shapes import MAX_TYPES, Unusable
 from opcua2mqtt.opcua.wire import encode
 from opcua2mqtt.opcua.wire.builtin import NULL_NODE
 
-_HAS_ENCODING, _HAS_SUBTYPE = NodeId(0, 38), NodeId(0, 45)
-_IS_ABSTRACT, _DATA_TYPE, _DEFINITION = 8, 14, 23  # attribute ids
+_HAS_ENCODING = NodeId(0, 38)
+_HAS_SUBTYPE = NodeId(0, 45)
+
+# Attribute ids.
+_IS_ABSTRACT = 8
+_DATA_TYPE = 14
+_DEFINITION = 23
+
 _MAX_TYPES_IN_ALL = 10 * MAX_TYPES  # for one look-up
 _VARIABLES_GOOD_FOR = 3600.0  # seconds
 
@@ -34,7 +40,9 @@ class VariableTypes:
 
     async def of(self, session: Session, variables: Sequence[NodeId]) -> set[NodeId]:
         if time.monotonic() - self._since > _VARIABLES_GOOD_FOR:
-            self._known, self._types, self._since = set(), set(), time.monotonic()
+            self._known = set()
+            self._types = set()
+            self._since = time.monotonic()
         new = [node for node in variables if node not in self._known]
         texts = (await session.read(new, _DATA_TYPE)).values if new else []
         self._known.update(node for node, text in zip(new, texts, strict=True) if isinstance(text, str))
@@ -45,7 +53,7 @@ class VariableTypes:
 
 
 class DefinitionLookup:
-    """For one look-up, so that it never works from what an earlier program defined."""
+    """Finds layouts by DataTypeDefinitions. It serves one look-up, so it never uses those of an earlier program."""
 
     def __init__(self, session: Session) -> None:
         self.owners: dict[NodeId, NodeId] = {}  # data types by encoding
@@ -65,7 +73,8 @@ class DefinitionLookup:
 
     async def by_search(self, encodings: Sequence[NodeId], variable_types: set[NodeId]) -> Outcomes:
         """For a server without nodes for its encodings: from the variables' types, and failing that among all."""
-        missing, seen = set(encodings), set[NodeId]()
+        missing = set(encodings)
+        seen: set[NodeId] = set()
         for frontier in (
             {node for node in variable_types if standard.builtin_type(node) is None},
             {standard.STRUCTURE},
@@ -133,7 +142,8 @@ class DefinitionLookup:
         batch = await self._session.read_encoded(asked, with_structures(self._definitions.readers))
         parents = await self._browse(nodes, _HAS_SUBTYPE, inverse=True)
         for i, node in enumerate(nodes):
-            definition, status = batch.values[2 * i], batch.statuses.get(2 * i, 0)
+            definition = batch.values[2 * i]
+            status = batch.statuses.get(2 * i, 0)
             if not isinstance(definition, StructureDefinition | EnumDefinition | Unusable):
                 why = status_name(status) if is_bad(status) else "empty or malformed"
                 definition = Unusable(f"the server gives no DataTypeDefinition ({why})")

@@ -3,7 +3,12 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-BYTE, INT32, UINT32, EXTENSION_OBJECT, VARIANT = 3, 6, 7, 22, 24  # built-in type ids
+# Built-in type ids.
+BYTE = 3
+INT32 = 6
+UINT32 = 7
+EXTENSION_OBJECT = 22
+VARIANT = 24
 
 MAX_FIELDS = 10_000  # in one structure
 MAX_TYPES = 2000  # that one structure is made of
@@ -21,7 +26,7 @@ class Unusable(Exception):
 
 
 class Switch(NamedTuple):
-    """A field is present if `test(value of the earlier field, operand)`."""
+    """The condition of a field, which is present if `test(value of the earlier field, operand)`."""
 
     field: str
     test: Callable[[int, int], object]
@@ -29,6 +34,8 @@ class Switch(NamedTuple):
 
 
 class Field(NamedTuple):
+    """One field of a structure, as it is encoded."""
+
     name: str
     type: TypeKey
     rank: int = 0  # 1 for an array that begins with its length, more for one that begins with its dimensions
@@ -41,6 +48,8 @@ class Field(NamedTuple):
 
 
 class Structure(NamedTuple):
+    """The shape of a structure: its fields in the order of the wire."""
+
     fields: tuple[Field, ...]
     union: bool = False  # its first field selects one of the others, or with 0 none
 

@@ -1,4 +1,9 @@
-"""OPC UA's built-in types (Part 6, 5.2), read straight into what JSON will show."""
+"""OPC UA's built-in types (Part 6, 5.2), read straight into what JSON will show.
+
+- The server chooses every length and depth, so each is checked against a limit before memory or time is spent on it.
+- A value that JSON cannot hold becomes null and sets `unsupported`. Its neighbours are not harmed.
+- Where the position of the next value cannot be known, reading raises.
+"""
 
 import base64
 import math
@@ -18,7 +23,8 @@ from opcua2mqtt.opcua.wire.floats import shortest
 Read = Callable[["Reader"], Any]
 Structures = Mapping[NodeId, Read]  # by the id of the binary encoding
 
-FLOAT, DOUBLE = 10, 11
+FLOAT = 10  # a built-in type id, as is the next
+DOUBLE = 11
 NUMBER_FORMATS = dict(enumerate("?bBhHiIqQfd", start=1))  # by built-in type id
 NULL_NODE = NodeId(0, 0)
 
@@ -31,7 +37,10 @@ SLOW = 8
 COSTS = (*[1] * 12, 2, SLOW, SLOW, 2, 2, SLOW, SLOW, 2, 4, 4, 4, 1, 1, 2, *[2] * 6)
 _MAX_UNKNOWN = 10_000  # encodings noted for one response
 
-_U16, _U32, _I32, _I64 = (struct.Struct(f"<{code}") for code in "HIiq")
+_U16 = struct.Struct("<H")
+_U32 = struct.Struct("<I")
+_I32 = struct.Struct("<i")
+_I64 = struct.Struct("<q")
 _YEAR_1601 = datetime(1601, 1, 1)
 
 
@@ -40,7 +49,7 @@ class TooManyElements(DecodeError):
 
 
 class decoding:  # a class, because a generator would cost more than the headers that it guards
-    """Reads are not checked one by one. Running off the end raises, and becomes our own error here."""
+    """A block in which running off the end of a response becomes a DecodeError, so that reads need no checks."""
 
     def __enter__(self) -> None:
         pass
@@ -274,7 +283,8 @@ class Reader:
 
     def numbers(self, type_id: int, count: int) -> list[Any] | None:
         """That many of one type in NUMBER_FORMATS."""
-        code, start = NUMBER_FORMATS[type_id], self.pos
+        code = NUMBER_FORMATS[type_id]
+        start = self.pos
         self.skip(count * struct.calcsize(f"<{code}"))
         try:
             return self.for_json(type_id, struct.unpack_from(f"<{self.spend(count)}{code}", self.data, start))
@@ -303,15 +313,17 @@ class Reader:
             raise DecodeError(f"the server sent a value of unknown type {type_id}")
         if not flags & 0x80:
             return BUILTIN[type_id](self)
-        outer, self.folds = self.folds, 0
+        outer_folds = self.folds
+        self.folds = 0
         if type_id not in NUMBER_FORMATS:
             elements = self.array(BUILTIN[type_id], COSTS[type_id])
         else:
             count = self.int32()
             elements = None if count < 0 else self.numbers(type_id, count)
         dimensions = self.array(Reader.int32) if flags & 0x40 else None
-        inner, self.folds = self.folds, max(outer, self.folds + len(dimensions or ()))
-        return self.fold(elements, dimensions, inner) if elements and dimensions else elements
+        inner_folds = self.folds
+        self.folds = max(outer_folds, inner_folds + len(dimensions or ()))
+        return self.fold(elements, dimensions, inner_folds) if elements and dimensions else elements
 
     def fold(self, elements: list[Any], dimensions: Sequence[int], inner_folds: int = 0) -> list[Any] | None:
         """A matrix as nested arrays. The last index varies fastest."""

@@ -34,6 +34,8 @@ class NoAnswer(LinkError):
 
 
 class Channel:
+    """A secure channel over one connection. It numbers requests, gives them deadlines and renews its keys."""
+
     def __init__(self, transport: Transport, timeout: float) -> None:
         self.transport = transport
         self.timeout = timeout
@@ -61,7 +63,8 @@ class Channel:
         self, request: Request, timeout: float | None = None, kind: Any = ua.MessageType.SecureMessage
     ) -> Reader:
         """Returns the response's body."""
-        timeout, sent_us = timeout or self.timeout, now_us()
+        timeout = timeout or self.timeout
+        sent_us = now_us()
         reply = await self.wait(self.send(request, timeout, kind), request.service, timeout)
         reader, server_us = open_reply(reply, request.service)
         if server_us is not None:
@@ -125,7 +128,8 @@ class Channel:
 
     async def take_token(self, request_type: Any) -> None:
         """Opens or renews the channel."""
-        connection, nonce = self.transport.connection, os.urandom(self.policy.secure_channel_nonce_length)
+        connection = self.transport.connection
+        nonce = os.urandom(self.policy.secure_channel_nonce_length)
 
         def use_new_keys(reply: Reply) -> None:
             result = parse(open_reply(reply, "OpenSecureChannel")[0], ua.OpenSecureChannelResult)

@@ -19,6 +19,8 @@ _REPORTING = 2
 
 
 class Request(NamedTuple):
+    """An encoded request, short of its header."""
+
     service: str  # such as "Read"
     body: bytes  # what follows the request header
 

@@ -32,7 +32,8 @@ _SCALES = [_scales(exponent) for exponent in range(256)] * 2  # by sign and expo
 
 def shortest(floats: Sequence[float], before_slow: Callable[[int], None] | None = None) -> list[float | None]:
     """NaN and the infinities become None. `before_slow` is told how many must go by way of text, and may raise."""
-    scales, big = _SCALES, _ROUND
+    scales = _SCALES  # local names are faster in the loop
+    big = _ROUND
     result = [
         x and (c if -half < (c := (x * coarse + big - big) / coarse) - x < half else (x * fine + big - big) / fine)
         for x, bits in zip(floats, array("I", array("f", floats).tobytes()), strict=True)

@@ -28,6 +28,8 @@ _FIELD_COST = 32  # in elements. asyncua is slower than our reader, and what it 
 
 
 class Reply(NamedTuple):
+    """A whole response, not yet decoded, with the time at which it arrived."""
+
     data: bytes
     received_us: int
 
@@ -36,7 +38,8 @@ def open_reply(reply: Reply, service: str) -> tuple[Reader, int | None]:
     """The response's body and the server's time. Raises the error that the header holds."""
     reader = Reader(reply.data)
     with decoding():
-        type_id, ticks = reader.node_id(), reader.int64()
+        type_id = reader.node_id()
+        ticks = reader.int64()
         reader.skip(4)
         status = reader.uint32()
         if is_bad(status) or type_id == _SERVICE_FAULT:
@@ -54,12 +57,16 @@ def error_from(body: bytes, what: str) -> ServiceError:
     """The body of an Error frame or an Abort chunk."""
     reader = Reader(body)
     with decoding():
-        status, reason = reader.uint32(), reader.string()
+        status = reader.uint32()
+        reason = reader.string()
     return ServiceError(status, f"{what}: {status_name(status)}" + (f" ({reason[:200]!r})" if reason else ""))
 
 
 class _StrictBuffer(Buffer):
-    """asyncua's own steps backwards on a negative length, so that 8 bytes can be an array of 2 billion strings."""
+    """A buffer for asyncua's parser that keeps to our limits.
+
+    asyncua's own steps backwards on a negative length, so that 8 bytes can be an array of 2 billion strings.
+    """
 
     def __init__(self, reader: Reader) -> None:
         super().__init__(bytes(reader.data), reader.pos)
