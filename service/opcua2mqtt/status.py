@@ -10,6 +10,7 @@ from opcua2mqtt.tags import TagTable
 
 SourceState = Literal["connecting", "streaming", "failed", "stopped"]
 BrokerState = Literal["connecting", "connected", "stopped"]
+WillKind = Literal["retained", "unretained", "none"]
 
 LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 60.0, 3600.0)
 
@@ -56,12 +57,17 @@ class SourceStatus:
 
 @dataclass(slots=True)
 class BrokerStatus:
+    """The connection to one broker, and what has been published on it."""
+
+    key: str = "mqtt"  # the broker's place in the configuration, such as "brokers.cloud"
     url: str = ""
     client_id: str = ""
     state: BrokerState = "connecting"
     reason: str | None = None
     last_error: str | None = None
     denied: dict[str, str] = field(default_factory=dict)  # the broker's reason, by topic
+    will: WillKind | None = None  # of the last connection
+    will_refusal: str | None = None  # why that is not a retained one, unless status_prefix is off
     published: int = 0
     reconnects: int = 0
     # Seconds from a response's arrival to the broker's acknowledgement. Not cumulative; the last is for the rest.

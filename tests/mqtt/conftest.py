@@ -1,11 +1,12 @@
 import asyncio
 import json
+import time
 
 import pytest
 
 from opcua2mqtt.backoff import Backoff
 from opcua2mqtt.config import MqttConfig
-from opcua2mqtt.mqtt import denials, publisher
+from opcua2mqtt.mqtt import denials, hang_ups, publisher, status_topics
 from opcua2mqtt.outbox import outbox
 from tests.outbox.box import Box
 from tests.support.waiting import TIMEOUT
@@ -21,7 +22,9 @@ class Uplink(Box):
         self.tasks = []
 
     def connect(self, url, **config):
-        self.publisher = publisher.Publisher(MqttConfig(url=url, **config), self.outbox, self.status)
+        self.publisher = publisher.Publisher(
+            MqttConfig(url=url, **config), self.outbox, self.broker, self.status.sources
+        )
         self.tasks = [asyncio.create_task(self.publisher.run()), asyncio.create_task(self.outbox.maintain())]
 
     async def send(self, values, **terms):
@@ -46,8 +49,20 @@ class Uplink(Box):
 
 
 @pytest.fixture
+def advance(monkeypatch):
+    """Stops the monotonic clock, and moves it on by the seconds given."""
+    now = [time.monotonic()]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+
+    def advance(seconds):
+        now[0] += seconds
+
+    return advance
+
+
+@pytest.fixture
 async def uplink(tmp_path, monkeypatch):
-    for module in (denials, publisher):
+    for module in (denials, hang_ups, publisher, status_topics):
         monkeypatch.setattr(module, "Backoff", lambda least, most: Backoff(least / 20, most / 20))
     monkeypatch.setattr(outbox, "_TICK", 0.05)
     (tmp_path / "state").mkdir()

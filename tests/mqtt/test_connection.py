@@ -9,10 +9,32 @@ import pytest
 
 from opcua2mqtt.config import MqttConfig
 from opcua2mqtt.mqtt.connection import Connection, describe
-from opcua2mqtt.mqtt.packets import Terms, packet
+from opcua2mqtt.mqtt.packets import PINGREQ, Terms, packet
 from tests.mqtt.scripted import HANG_UP, ScriptedBroker
 from tests.support.ports import free_port
 from tests.support.waiting import TIMEOUT
+
+
+class Heard:
+    """A listener that keeps what it hears."""
+
+    def __init__(self):
+        self.answers = []
+        self.released = []
+        self.pings = 0
+        self.sent = asyncio.Event()
+
+    def on_answer(self, packet_id, reason):
+        self.answers.append((packet_id, reason))
+
+    def on_released(self, packet_id):
+        self.released.append(packet_id)
+
+    def on_ping_answer(self):
+        self.pings += 1
+
+    def on_sent(self):
+        self.sent.set()
 
 
 def connect(url):
@@ -46,29 +68,38 @@ async def test_the_brokers_shorter_keep_alive_is_followed():
 @pytest.mark.parametrize(("qos", "reason", "reported"), [(1, 0, 0), (1, 0x95, 0x95), (2, 0x10, 0), (2, 0x87, 0x87)])
 async def test_each_answer_comes_with_its_reason(qos, reason, reported):
     async with ScriptedBroker(answer=lambda _: reason) as broker, connect(broker.url) as connection:
-        answers = []
-        connection.take_over_publishing(lambda *answer: answers.append(answer), lambda: None)
+        connection.take_over_publishing(heard := Heard())
+        answers = heard.answers
         connection.send([part for number in range(1, 301) for part in publish(qos, number.to_bytes(2))])
         await until(lambda: len(answers) == 300)
         assert answers == [(number, reported) for number in range(1, 301)]
-        assert (6 in broker.kinds) == (qos == 2 and not reported)
+        assert (6 in broker.kinds) == (len(heard.released) == 300) == (qos == 2 and not reported)
 
 
 async def test_the_end_of_a_long_write_is_reported():
     async with ScriptedBroker() as broker, connect(broker.url) as connection:
-        sent = asyncio.Event()
-        connection.take_over_publishing(lambda *_: None, sent.set)
+        connection.take_over_publishing(heard := Heard())
         connection.send(publish(0, payload=bytes(16 << 20)))
         assert connection.sending
-        await asyncio.wait_for(sent.wait(), TIMEOUT)
+        assert connection.unsent_bytes > 1 << 20
+        await asyncio.wait_for(heard.sent.wait(), TIMEOUT)
         assert not connection.sending
-        await until(lambda: broker.accepted)
+        await until(lambda: broker.accepted and not connection.unsent_bytes)
+
+
+async def test_pings_are_answered_before_and_after_the_take_over():
+    async with ScriptedBroker() as broker, connect(broker.url) as connection:
+        await connection.ping()
+        connection.take_over_publishing(heard := Heard())
+        connection.send([PINGREQ, PINGREQ])
+        await until(lambda: heard.pings == 2)
+        assert connection._client.keepalive == 0
 
 
 @pytest.mark.parametrize(("goodbye", "reason"), [(b"", "was lost"), (b"\xe0\x02\x8e\x00", "Session taken over")])
 async def test_the_end_of_the_connection_is_reported(goodbye, reason):
     async with ScriptedBroker(answer=lambda _: HANG_UP) as broker, connect(broker.url) as connection:
-        connection.take_over_publishing(lambda *_: None, lambda: None)
+        connection.take_over_publishing(Heard())
         broker.writer.write(goodbye)
         broker.writer.close()
         await asyncio.wait([connection.ended], timeout=TIMEOUT)

@@ -145,3 +145,14 @@ async def test_a_list_too_long_for_one_property_goes_on_in_another(rig, broker, 
     (message,) = await uplink.until(lambda: subscriber.messages)
     assert message.properties["opcua.bad_status"] == listed
     assert [name for name, _ in message.pairs].count("opcua.bad_status") == 3
+
+
+@pytest.mark.parametrize("limits", [[], ["max_inflight_messages 1"]])
+async def test_qos_2_on_mqtt_3_1_1_loses_nothing_to_the_brokers_unspoken_limit(rig, uplink, limits):
+    broker = rig.broker(config=["max_queued_messages 1000", *limits])  # Mosquitto's default
+    subscriber = rig.subscriber(broker, "a")
+    for number in range(300):
+        await uplink.send({"n": number}, qos=1 if number % 10 == 9 else 2)
+    uplink.connect(broker.url, protocol="3.1.1")
+    await uplink.drained()
+    await uplink.until(lambda: sorted(subscriber.values("a", "n")) == list(range(300)))

@@ -4,11 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.mqtt.scripted import HANG_UP, IGNORE, ScriptedBroker
-
-
-def numbers(published):
-    return [int(one.rest.partition(b'{"n": ')[2].partition(b",")[0]) for one in published]
+from tests.mqtt.scripted import HANG_UP, IGNORE, ScriptedBroker, numbers
 
 
 async def test_receive_maximum_is_used_and_not_exceeded(uplink):
@@ -86,3 +82,61 @@ async def test_a_message_that_fits_no_packet_is_counted_and_passed(uplink):
         await uplink.drained()
         assert numbers(broker.on("a")) == [2]
         assert uplink.outbox.cursor("a").dropped == 1
+
+
+@pytest.mark.parametrize(("protocol", "qos"), [("5", 1), ("5", 2), ("3.1.1", 2)])
+async def test_one_unanswered_message_among_answered_ones_is_sent_again(uplink, protocol, qos):
+    answers = iter([0, 0, 0, 0, IGNORE])
+    async with ScriptedBroker(answer=lambda _: next(answers, 0)) as broker:
+        uplink.connect(broker.url, protocol=protocol, keepalive=1)
+        for number in range(4):
+            await uplink.send({"n": number}, qos=qos, retain=True)
+        await uplink.drained()
+        assert numbers(broker.on("a")) == [0, 2, 3, 1]
+        assert [one.retain for one in broker.on("a")] == [True, True, True, False]
+        assert (broker.connections, uplink.broker.denied) == (1, {})
+
+
+async def test_unanswered_messages_that_use_up_receive_maximum_lead_to_a_new_connection(uplink):
+    def answer(published):
+        return IGNORE if published.topic == "a" and broker.connections == 1 else 0
+
+    async with ScriptedBroker(b"\x21\x00\x02", answer) as broker:
+        uplink.connect(broker.url, keepalive=1)
+        for number in range(5):
+            await uplink.send({"n": number})
+        await uplink.drained()
+        assert numbers(broker.on("a")) == list(range(5))
+
+
+@pytest.mark.parametrize("refusal", [0x97, IGNORE])
+async def test_a_status_that_is_throttled_or_unanswered_is_repeated(uplink, refusal):
+    answers = iter([refusal] * 3)
+    async with ScriptedBroker(answer=lambda _: next(answers, 0)) as broker:
+        uplink.connect(broker.url, keepalive=1)
+        await uplink.until(lambda: len(broker.accepted) == 3)
+        assert [one.topic.rpartition("/")[2] for one in broker.accepted] == ["a", "b", "status"]
+        assert broker.connections == 1
+
+
+async def test_the_repeat_of_a_status_gives_the_newest_state(uplink):
+    source = uplink.status.sources["a"]
+    async with ScriptedBroker(answer=lambda _: 0x97) as broker:
+        uplink.connect(broker.url)
+        uplink.publisher.status_topics.watch(source)
+        await uplink.until(lambda: len(broker.published) >= 3)
+        source.enter("streaming")
+        await uplink.until(lambda: any(b"streaming" in one.rest for one in broker.published))
+        broker.answer = lambda _: 0
+        (report,) = await uplink.until(lambda: broker.on("opcua2mqtt/bridge/sources/a"))
+        assert b"streaming" in report.rest
+
+
+@pytest.mark.parametrize(("answer", "wills"), [(0, 0), (0x97, 1)])
+async def test_the_will_stands_in_for_an_offline_that_is_not_accepted(uplink, answer, wills):
+    async with ScriptedBroker(answer=lambda published: answer if b"offline" in published.rest else 0) as broker:
+        uplink.connect(broker.url)
+        await uplink.until(lambda: len(broker.accepted) == 3)
+        await uplink.stop()
+        await uplink.until(broker.writer.is_closing)
+        assert len(broker.wills_fired) == wills

@@ -1,5 +1,4 @@
 import json
-import time
 
 import pytest
 
@@ -8,13 +7,10 @@ from opcua2mqtt.mqtt.packets import Terms
 from opcua2mqtt.mqtt.size_limit import SizeLimit
 
 
-def message(values):
-    return Stored(1, "a", 1, False, False, True, 1, 0, 0, None, "a", b"{}", json.dumps(values | {"ts_us": 1}).encode())
-
-
-@pytest.fixture
-def advance(monkeypatch):
-    return lambda seconds, now=time.monotonic: monkeypatch.setattr(time, "monotonic", lambda: now() + seconds)
+def message(values, topic="a"):
+    return Stored(
+        1, "a", 1, False, False, True, 1, 0, 0, None, topic, b"{}", json.dumps(values | {"ts_us": 1}).encode()
+    )
 
 
 def test_a_value_is_left_out_only_after_it_was_refused_alone_and_not_for_ever(advance):
@@ -22,7 +18,7 @@ def test_a_value_is_left_out_only_after_it_was_refused_alone_and_not_for_ever(ad
     for _ in range(2):
         (packet,), left_out = limit.packets(large, Terms())
         assert left_out == []
-        assert limit.refused(packet.size, for_its_size=True)
+        assert limit.refused(packet.size)
     assert limit.packets(large, Terms())[1] == ["large"]
     advance(601)
     assert limit.packets(large, Terms())[1] == []
@@ -31,7 +27,20 @@ def test_a_value_is_left_out_only_after_it_was_refused_alone_and_not_for_ever(ad
 @pytest.mark.parametrize("for_its_size", [True, False])
 def test_what_hang_ups_taught_is_forgotten(advance, for_its_size):
     limit, many = SizeLimit(), message(dict.fromkeys(map(str, range(500)), 0))
-    limit.refused(5000, for_its_size=for_its_size)
+    assert limit.refused(5000) if for_its_size else limit.hung_up(many, 5000)
+    limit.trial_ended("a", accepted=True)
     assert len(limit.packets(many, Terms())[0]) > 1
     advance(3601)
     assert (len(limit.packets(many, Terms())[0]) > 1) == for_its_size
+
+
+def test_hang_ups_on_one_topic_cost_another_no_value_until_smaller_packets_have_passed():
+    limit = SizeLimit()
+    refused = message({"large": "x" * 5000})
+    other = message({"large": "x" * 9000}, topic="b")
+    for _ in range(2):
+        assert limit.hung_up(refused, 5050)
+    assert limit.packets(refused, Terms())[1] == ["large"]
+    assert limit.packets(other, Terms())[1] == []
+    limit.trial_ended("a", accepted=True)
+    assert limit.packets(other, Terms())[1] == ["large"]

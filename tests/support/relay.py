@@ -12,15 +12,18 @@ class Relay:
 
     `delay` is the time that bytes take in each direction, and may be set at any moment. With `record`,
     `to_server` and `to_client` hold every byte that was sent. `connections` counts those accepted.
+    `bandwidth` is in bytes a second, for each direction of each connection. Like a proxy, the relay takes bytes faster
+    than it passes them on.
     """
 
-    def __init__(self, target_port, *, delay=0.0, record=False):
+    def __init__(self, target_port, *, delay=0.0, record=False, bandwidth=None):
         self.target_port = target_port
         self.port = free_port()
         self.endpoint = f"opc.tcp://127.0.0.1:{self.port}"
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self.delay = delay
         self.record = record
+        self.bandwidth = bandwidth
         self.to_server, self.to_client = bytearray(), bytearray()
         self.connections = 0
         self._silenced = frozenset()
@@ -108,7 +111,7 @@ class Relay:
         data = None
         while data != b"":
             try:
-                data = await reader.read(65536)
+                data = await reader.read(1024 if self.bandwidth else 65536)
             except OSError:
                 data = b""
             if self.record:
@@ -120,6 +123,8 @@ class Relay:
         while data != b"":
             due, data = await under_way.get()
             await asyncio.sleep(due - self._loop.time())
+            if self.bandwidth:
+                await asyncio.sleep(len(data) / self.bandwidth)
             if direction in self._silenced:
                 link.damaged = True
             elif not data:

@@ -50,7 +50,7 @@ class Service:
                 raise BridgeError(f"cannot use state_dir {config.state_dir}: {error}") from None
             status.broker.url = config.mqtt.shown_url
             await stack.enter_async_context(serve_http(config.http, status))
-            publisher = Publisher(config.mqtt, outbox, status)
+            publisher = Publisher(config.mqtt, outbox, status.broker, status.sources)
 
             def make_sink(source: Source, source_status: SourceStatus) -> SourceSink:
                 publisher.status_topics.watch(source_status)

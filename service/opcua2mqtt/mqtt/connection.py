@@ -1,86 +1,102 @@
 """One connection to the broker. The only user of aiomqtt's and paho's private names.
 
-aiomqtt dials, secures, logs in and keeps the connection alive. Its `publish` takes a denial for success and waits for
-one acknowledgement at a time, so our packets go straight to paho's send queue, and their acknowledgements come here.
+aiomqtt dials, secures and logs in. Its `publish` takes a denial for success and waits for one acknowledgement at a
+time, and its keep-alive takes a slow link for a dead one. So a publisher takes both over: its packets go straight to
+paho's send queue, and the answers go to its `Listener`.
 """
 
 import asyncio
+import fcntl
 import os
 import socket
 import ssl
-from collections.abc import Callable, Sequence
+import sys
+import termios
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import aiomqtt
 from paho.mqtt import client as paho
 
 from opcua2mqtt.config import MqttConfig
-from opcua2mqtt.mqtt.packets import MAX_PACKET, Terms
+from opcua2mqtt.mqtt.packets import MAX_PACKET, PINGREQ, Terms
+from opcua2mqtt.mqtt.reasons import SUCCESS, UNSPECIFIED_ERROR
 from opcua2mqtt.pki import broker_tls_context, describe_tls_failure
 
 _TIMEOUT = 10.0
 _GOODBYE = 1.0
 _PACKETS_PER_TURN = 1000
 _NO_SUCH_HOST = "the broker's host name does not resolve"
-_CHECK_PORT = "Check the port in mqtt.url, and that the scheme (mqtt, mqtts, ws or wss) suits it"
-
-PACKET_TOO_LARGE = 0x95
-_RETAIN_NOT_SUPPORTED, _QOS_NOT_SUPPORTED = 0x9A, 0x9B
-_REFUSALS = {
-    0x80: "Unspecified error",
-    0x83: "Implementation specific error",
-    0x87: "Not authorized",
-    0x90: "Topic name invalid",
-    0x91: "Packet identifier in use",
-    PACKET_TOO_LARGE: "Packet too large",
-    0x97: "Quota exceeded",
-    0x99: "Payload format invalid",
-}
+_NO_ANSWER_IN_TIME = "the broker did not answer in time"
+_CHECK_PORT = "Check the port in {key}.url, and that the scheme (mqtt, mqtts, ws or wss) suits it"
 
 
-def refusal_name(code: int) -> str:
-    """For a PUBACK's reason code. paho's own table lacks "Packet too large", which Mosquitto sends."""
-    return _REFUSALS.get(code, f"reason code 0x{code:02X}")
+class HungUp(aiomqtt.MqttError):
+    """The broker closed the connection during the login, and gave no reason."""
 
 
-def terms_after_refusal(terms: Terms, error: BaseException) -> Terms:
-    """A broker without retained messages or QoS 1 refuses a will that uses them before it can state its terms."""
-    code = getattr(error.rc, "value", None) if isinstance(error, aiomqtt.MqttCodeError) else None
-    if code == _RETAIN_NOT_SUPPORTED:
-        return terms._replace(retain=False)
-    return terms._replace(max_qos=0) if code == _QOS_NOT_SUPPORTED else terms
+class Listener(Protocol):
+    """Hears what becomes of the packets that were given to `Connection.send`."""
+
+    def on_answer(self, packet_id: int, reason: int) -> None:
+        """A PUBACK, a PUBCOMP, or a PUBREC that refuses."""
+
+    def on_released(self, packet_id: int) -> None:
+        """A PUBREC came, and our PUBREL is in the send queue."""
+
+    def on_ping_answer(self) -> None:
+        """A PINGRESP."""
+
+    def on_sent(self) -> None:
+        """The send queue is empty."""
 
 
-def describe(error: BaseException) -> str:
-    """The reason's name, without the library's codes."""
+def refusal_code(error: BaseException) -> int | None:
+    """The reason code of the CONNACK or DISCONNECT behind an error."""
+    return getattr(error.rc, "value", None) if isinstance(error, aiomqtt.MqttCodeError) else None
+
+
+def describe(error: BaseException, key: str = "mqtt") -> str:
+    """The reason in words, without the library's codes. `key` is the broker's place in the configuration."""
     if isinstance(error, aiomqtt.MqttCodeError) and error.rc is not None:
         reason = paho.error_string(error.rc) if isinstance(error.rc, int) else str(error.rc)
         if isinstance(error, aiomqtt.exceptions.MqttConnectError):
             return f"the broker refused the connection: {reason}"
         return "the connection was lost" + ("" if reason == "Unspecified error" else f": {reason}")
-    return _dial_failure(error.__context__) or str(error) or type(error).__name__
+    return _dial_failure(error.__context__, key) or str(error) or type(error).__name__
 
 
-def _dial_failure(cause: BaseException | None) -> str | None:
+def _dial_failure(cause: BaseException | None, key: str) -> str | None:
     if isinstance(cause, ssl.SSLError):
-        return describe_tls_failure(cause)
+        return describe_tls_failure(cause, key)
     if isinstance(cause, socket.gaierror):
         return _NO_SUCH_HOST
     if isinstance(cause, TimeoutError):
-        return "the broker did not answer in time"
+        return _NO_ANSWER_IN_TIME
     if isinstance(cause, ConnectionResetError | paho.WebsocketConnectionError):
-        return f"the broker broke off the handshake. {_CHECK_PORT}"
+        return f"the broker broke off the handshake. {_CHECK_PORT.format(key=key)}"
     if isinstance(cause, OSError) and cause.errno:
         return f"cannot connect to the broker: {os.strerror(cause.errno)}"
     return None
 
 
 class Connection(aiomqtt.Client):
-    """For one use: a Client that is entered again does not wait for its CONNACK."""
+    """A connection to a broker. It is for one use: a Client that is entered again does not wait for its CONNACK."""
 
-    def __init__(self, config: MqttConfig, client_id: str, will: aiomqtt.Will | None = None) -> None:
-        self.terms = Terms(version5=config.protocol == "5")
+    def __init__(
+        self,
+        config: MqttConfig,
+        client_id: str,
+        will: aiomqtt.Will | None = None,
+        *,
+        key: str = "mqtt",
+        keepalive: int | None = None,
+    ) -> None:
+        """`key` is the broker's place in the configuration, and `keepalive` takes the place of the configured one."""
+        self.terms = Terms(version5=config.protocol == "5", max_packet=config.max_packet_size or MAX_PACKET)
+        self.keepalive = keepalive or int(config.keepalive)
+        self.ping_interval = int(config.keepalive)
         super().__init__(
             config.host,
             config.port,
@@ -89,7 +105,7 @@ class Connection(aiomqtt.Client):
             password=config.password.get_secret_value() if config.password else None,
             protocol=aiomqtt.ProtocolVersion.V5 if self.terms.version5 else aiomqtt.ProtocolVersion.V311,
             will=will,
-            keepalive=int(config.keepalive),
+            keepalive=self.keepalive,
             timeout=_TIMEOUT,
             transport="websockets" if config.websocket else "tcp",
             websocket_path=config.path if config.websocket else None,
@@ -98,9 +114,11 @@ class Connection(aiomqtt.Client):
         )
         self._client.disable_logger()
         self._abandoned = False
+        self._says_goodbye = True
         # In TLS 1.3 a broker turns a client certificate down only after our side of the handshake has succeeded.
-        wants = "a client certificate, or another one (mqtt.tls.cert)" if config.secure else "TLS"
-        self._unanswered = f"the broker closed the connection without an answer. It may want {wants}. {_CHECK_PORT}"
+        wants = f"a client certificate, or another one ({key}.tls.cert)" if config.secure else "TLS"
+        advice = _CHECK_PORT.format(key=key)
+        self._unanswered = f"the broker closed the connection without an answer. It may want {wants}. {advice}"
 
     async def __aenter__(self) -> Self:
         try:
@@ -112,19 +130,23 @@ class Connection(aiomqtt.Client):
                 raise aiomqtt.MqttError(_NO_SUCH_HOST) from None
             raise
         if self._client.socket() is None:  # aiomqtt forgets an end that comes right after the CONNACK
-            raise aiomqtt.MqttError("the broker closed the connection")
+            raise HungUp("the broker closed the connection")
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         """Without a goodbye after a failure, so that the broker sends our will."""
         try:
-            if not self._disconnected.done() and kind in (None, asyncio.CancelledError):
+            if self._says_goodbye and not self._disconnected.done() and kind in (None, asyncio.CancelledError):
                 self._client.disconnect()
                 await asyncio.wait([self._disconnected], timeout=_GOODBYE)
         finally:
             self._close_socket()
             if self._disconnected.done() and not self._disconnected.cancelled():
                 self._disconnected.exception()  # or asyncio logs it
+
+    def leave_without_goodbye(self) -> None:
+        """Has the broker send our will at the exit."""
+        self._says_goodbye = False
 
     def _close_socket(self) -> None:
         with suppress(OSError, ValueError):
@@ -147,19 +169,21 @@ class Connection(aiomqtt.Client):
         self.terms = Terms(
             self.terms.version5,
             max(getattr(properties, "ReceiveMaximum", 65_535), 1),
-            min(getattr(properties, "MaximumPacketSize", MAX_PACKET), MAX_PACKET),
+            min(getattr(properties, "MaximumPacketSize", MAX_PACKET), self.terms.max_packet),
             getattr(properties, "MaximumQoS", 2),
             bool(getattr(properties, "RetainAvailable", 1)),
         )
-        # paho ignores the broker's own keep-alive, which takes the place of ours (MQTT 5, 3.2.2.3.14).
-        client._keepalive = min(getattr(properties, "ServerKeepAlive", 0) or client.keepalive, client.keepalive)
+        # The broker's own keep-alive takes the place of ours (MQTT 5, 3.2.2.3.14), but we never ping less often.
+        self.keepalive = min(getattr(properties, "ServerKeepAlive", 0) or self.keepalive, self.keepalive)
+        self.ping_interval = min(self.ping_interval, self.keepalive)
+        client._keepalive = self.keepalive
         super()._on_connect(client, userdata, flags, reason_code, properties)
 
     def _on_disconnect(
         self, client: paho.Client, userdata: Any, flags: Any, reason_code: Any, properties: Any = None
     ) -> None:
         if not self._connected.done():
-            self._connected.set_exception(aiomqtt.MqttError(self._unanswered))
+            self._connected.set_exception(HungUp(self._unanswered))
             self._connected.exception()
         elif not self._connected.cancelled():
             super()._on_disconnect(client, userdata, flags, reason_code, properties)
@@ -169,29 +193,52 @@ class Connection(aiomqtt.Client):
         return self._disconnected
 
     def raise_if_ended(self) -> None:
-        if self._disconnected.done():
-            error = self._disconnected.exception()
-            raise (
-                error
-                if isinstance(error, aiomqtt.MqttError)
-                else aiomqtt.MqttError(describe(error) if error else "the broker closed the connection")
-            )
+        if not self._disconnected.done():
+            return
+        error = self._disconnected.exception()
+        if isinstance(error, aiomqtt.MqttError):
+            raise error
+        raise aiomqtt.MqttError(describe(error) if error else "the broker closed the connection")
 
-    def take_over_publishing(self, on_answer: Callable[[int, int], None], on_sent: Callable[[], None]) -> None:
-        """`on_answer` gets a packet id and its reason code, and `on_sent` is called when the send queue is empty."""
+    async def ping(self) -> None:
+        """Waits for the answer to one PINGREQ. Only for use before `take_over_publishing`."""
+        client: Any = self._client
+        answered = self._loop.create_future()
+
+        def on_ping_answer() -> int:
+            del client._handle_pingresp
+            answered.set_result(None)
+            return paho.MQTT_ERR_SUCCESS
+
+        client._handle_pingresp = on_ping_answer
+        self.send([PINGREQ])
+        await asyncio.wait([answered, self._disconnected], timeout=_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
+        if not answered.done():
+            self.raise_if_ended()
+            raise aiomqtt.MqttError(_NO_ANSWER_IN_TIME)
+
+    def take_over_publishing(self, listener: Listener) -> None:
+        """From now on the answers go to the listener, and it is up to the caller to ping."""
         client: Any = self._client
 
         def answer() -> tuple[int, int]:
             body = client._in_packet["packet"]
-            return int.from_bytes(body[:2]), body[2] if len(body) > 2 else 0
+            return int.from_bytes(body[:2]), body[2] if len(body) > 2 else SUCCESS
 
         def acknowledged(_kind: str) -> int:
-            on_answer(*answer())
+            listener.on_answer(*answer())
             return paho.MQTT_ERR_SUCCESS
 
         def received() -> int:
             packet_id, reason = answer()
-            return acknowledged("PUBREC") if reason >= 0x80 else int(client._send_pubrel(packet_id))
+            if reason >= UNSPECIFIED_ERROR:
+                return acknowledged("PUBREC")
+            listener.on_released(packet_id)
+            return int(client._send_pubrel(packet_id))
+
+        def ping_answered() -> int:
+            listener.on_ping_answer()
+            return paho.MQTT_ERR_SUCCESS
 
         def read_all() -> None:
             """paho would read one packet for each turn of the event loop."""
@@ -203,18 +250,32 @@ class Connection(aiomqtt.Client):
 
         def drained(*arguments: Any) -> None:
             self._on_socket_unregister_write(*arguments)
-            on_sent()
+            listener.on_sent()
 
-        client._handle_pubackcomp, client._handle_pubrec, client.loop_read = acknowledged, received, read_all
+        client._keepalive = 0
+        client._handle_pubackcomp = acknowledged
+        client._handle_pubrec = received
+        client._handle_pingresp = ping_answered
+        client.loop_read = read_all
         client.on_socket_unregister_write = drained
 
     @property
     def sending(self) -> bool:
         return self._client.want_write()
 
+    @property
+    def unsent_bytes(self) -> int:
+        """What is in our send queue, and on Linux also what the other end of the TCP connection has yet to confirm."""
+        unsent = sum(packet["to_process"] for packet in self._client._out_packet)
+        if sock := self._client.socket():
+            with suppress(OSError, ValueError):
+                unsent += int.from_bytes(fcntl.ioctl(sock.fileno(), termios.TIOCOUTQ, bytes(4)), sys.byteorder)
+        return unsent
+
     def send(self, parts: Sequence[bytes]) -> None:
         """Whole packets, in one write."""
-        data, client = b"".join(parts), self._client
+        data = b"".join(parts)
+        client = self._client
         # With a QoS, paho does not report the packet as published once it is written.
         client._out_packet.append(
             {

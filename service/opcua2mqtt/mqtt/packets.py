@@ -13,11 +13,13 @@ from opcua2mqtt.formats.split import Piece, split
 from opcua2mqtt.model import Stored
 
 MAX_PACKET = 268_435_455
+PINGREQ = b"\xc0\x00"
+PUBREL_SIZE = 4
 _MAX_TEXT = 65_535
 
 
 class Terms(NamedTuple):
-    """What the broker said in its CONNACK."""
+    """What a broker takes, by its CONNACK and by our configuration."""
 
     version5: bool = True
     receive_maximum: int = 65_535
@@ -27,7 +29,7 @@ class Terms(NamedTuple):
 
 
 class Packet(NamedTuple):
-    """Complete but for the packet id, which goes between the two parts unless the QoS is 0."""
+    """A PUBLISH, complete but for the packet id, which goes between the two parts unless the QoS is 0."""
 
     qos: int
     head: bytes
@@ -73,7 +75,8 @@ def _properties(attributes: dict[str, str]) -> bytes:
 
 
 def packet(terms: Terms, topic: str, payload: bytes, attributes: dict[str, str], qos: int, retain: bool) -> Packet:
-    qos, name = min(qos, terms.max_qos), _text(topic.encode())
+    qos = min(qos, terms.max_qos)
+    name = _text(topic.encode())
     tail = _properties(attributes) + payload if terms.version5 else payload
     first = 0x30 | qos << 1 | (retain and terms.retain)
     return Packet(qos, bytes((first,)) + _length(len(name) + len(tail) + (2 if qos else 0)) + name, tail)

@@ -1,6 +1,8 @@
-"""The one owner of the connection to the broker."""
+"""Keeping a connection to one broker, and feeding it."""
 
 import asyncio
+import time
+from collections.abc import Mapping
 from contextlib import suppress
 
 import aiomqtt
@@ -9,108 +11,157 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from opcua2mqtt.backoff import Backoff
 from opcua2mqtt.config import MqttConfig
-from opcua2mqtt.mqtt.connection import Connection, describe, terms_after_refusal
-from opcua2mqtt.mqtt.packets import Terms
+from opcua2mqtt.mqtt.connection import Connection, describe
+from opcua2mqtt.mqtt.liveness import KeepAlive
+from opcua2mqtt.mqtt.login import WILL_EFFECTS, Login
+from opcua2mqtt.mqtt.rate import RateLimit
 from opcua2mqtt.mqtt.sender import Backlog, Sender
-from opcua2mqtt.mqtt.status_topics import StatusTopics
+from opcua2mqtt.mqtt.status_topics import OFFLINE, StatusTopics
 from opcua2mqtt.mqtt.window import Window
 from opcua2mqtt.pki import PkiError
-from opcua2mqtt.status import Status
+from opcua2mqtt.status import BrokerStatus, SourceStatus
 
 log = structlog.get_logger()
 
 _FAREWELL = 1.0  # seconds for the last status messages
+_FAREWELL_AT_MAX_RATE = 4.0
 
 
 class Publisher:
-    def __init__(self, config: MqttConfig, backlog: Backlog, status: Status) -> None:
-        self._config, self._backlog, self._status = config, backlog, status.broker
+    """Publishes one backlog, and the status of the sources, to one broker. It reconnects for as long as it runs."""
+
+    def __init__(
+        self, config: MqttConfig, backlog: Backlog, status: BrokerStatus, sources: Mapping[str, SourceStatus]
+    ) -> None:
+        """`status` must already hold the broker's key and our client id."""
+        self._backlog = backlog
+        self._status = status
         self._wake = backlog.arrived
-        self.status_topics = StatusTopics(status, self._wake.set)
-        self._sender = Sender(backlog, status.broker)
+        self.status_topics = StatusTopics(config.status_prefix_for(status.client_id), status, sources, self._wake.set)
+        self._login = Login(config, status.key, status.client_id, self.status_topics.will_topic, OFFLINE)
+        self._sender = Sender(backlog, status)
+        self._rate = RateLimit(config.max_rate) if config.max_rate else None
+        self._keepalive = KeepAlive(int(config.keepalive))
         self._backoff = Backoff(0.5, 10)
-        self._terms = Terms()  # as last heard, for the will
 
     async def run(self) -> None:
         retry = retry_if_exception_type((aiomqtt.MqttError, PkiError))
         try:
-            await AsyncRetrying(retry=retry, wait=self._backoff, before_sleep=self._report)(self._attempt)
+            await AsyncRetrying(retry=retry, wait=self._backoff, before_sleep=self._report_failure)(self._attempt)
         finally:
             self._status.state = "stopped"
 
     async def drain(self, grace: float) -> None:
-        """Waits until the outbox is empty, and the broker has had one chance to hear our status."""
+        """Waits until the backlog is empty, and the broker has had one chance to hear our status."""
         with suppress(TimeoutError):
             async with asyncio.timeout(grace):
                 while len(self._backlog) or (self._status.state == "connecting" and not self._status.reason):
                     await asyncio.sleep(0.02)
 
     async def _attempt(self) -> None:
-        status, will = self._status, self.status_topics.will(self._terms)
-        async with Connection(self._config, status.client_id, will) as connection:
+        async with self._login.connect(self._keepalive.seconds) as connection:
             connection.ended.add_done_callback(lambda _: self._wake.set())
-            self._terms = connection.terms
-            window = Window(connection, self._wake.set)
-            status.state, status.reason = "connected", None
-            log.info("broker.connected", url=status.url, client_id=status.client_id, waiting=len(self._backlog))
+            window = Window(connection, self._rate, self._wake.set)
+            self._report_connected()
             try:
                 await self._greet(connection, window)
                 self._backoff.reset()
                 await self._publish(connection, window)
             except asyncio.CancelledError:
-                # A broker sends the will only when we leave without a goodbye.
-                self.status_topics.send_offline(window, connection.terms)
-                with suppress(aiomqtt.MqttError):
-                    await self._settle(connection, window, _FAREWELL)
+                await self._take_leave(connection, window)
                 raise
             finally:
                 window.close()
-                self._sender.connection_ended()
+                hung_up = _hung_up(connection, window)
+                if _timed_out(connection, window):
+                    self._keepalive.timed_out(window.liveness, window.awaited_bytes)
+                self._sender.connection_ended(hung_up=hung_up)
 
     async def _greet(self, connection: Connection, window: Window) -> None:
-        """Before any reading, so that a hang-up can be laid to the one or the other."""
-        self.status_topics.send_online(window, connection.terms)
+        """The status goes before any reading, so that a hang-up can be laid to the one or the other."""
+        self.status_topics.send_online(window, retain=self._login.will == "retained")
         try:
-            await self._settle(connection, window)
+            await self._catch_up(connection, window)
         except aiomqtt.MqttError:
-            self.status_topics.greeting_failed()
+            if _hung_up(connection, window):
+                self.status_topics.greeting_failed()
             raise
         self.status_topics.greeting_passed()
-
-    async def _settle(self, connection: Connection, window: Window, timeout: float | None = None) -> None:
-        try:
-            async with asyncio.timeout(timeout or 2 * self._config.keepalive):
-                while True:
-                    self._wake.clear()
-                    connection.raise_if_ended()
-                    window.flush()
-                    if window.idle:
-                        return
-                    await self._wake.wait()
-        except TimeoutError:
-            raise aiomqtt.MqttError("the broker does not acknowledge our messages") from None
 
     async def _publish(self, connection: Connection, window: Window) -> None:
         while True:
             self._wake.clear()
             connection.raise_if_ended()
-            if window.silent_for > 2 * self._config.keepalive:
-                raise aiomqtt.MqttError("the broker does not acknowledge our messages")
-            if window.free:
-                self.status_topics.send_changes(window, connection.terms)
-            more = self._sender.fill(window, connection.terms)
             window.flush()
-            await (asyncio.sleep(0) if more or self._wake.is_set() else self._wake.wait())
+            more = False
+            if (room := window.free) and not self._sender.waits_for_one(window):
+                more = self._sender.fill(window, room)
+                if not self._sender.waits_for_one(window):
+                    self.status_topics.send_changes(window)
+                window.flush()
+            await (asyncio.sleep(0) if more else self._wait(window))
 
-    def _report(self, state: RetryCallState) -> None:
+    async def _take_leave(self, connection: Connection, window: Window) -> None:
+        self.status_topics.send_offline(window)
+        with suppress(aiomqtt.MqttError, TimeoutError):
+            async with asyncio.timeout(_FAREWELL_AT_MAX_RATE if self._rate else _FAREWELL):
+                await self._catch_up(connection, window)
+        if self.status_topics.owes_offline:
+            connection.leave_without_goodbye()
+
+    async def _catch_up(self, connection: Connection, window: Window) -> None:
+        while True:
+            self._wake.clear()
+            connection.raise_if_ended()
+            window.flush()
+            if window.caught_up:
+                return
+            await self._wait(window)
+
+    async def _wait(self, window: Window) -> None:
+        if self._wake.is_set():
+            await asyncio.sleep(0)
+            return
+        timer = asyncio.get_running_loop().call_later(window.next_turn, self._wake.set)
+        try:
+            await self._wake.wait()
+        finally:
+            timer.cancel()
+
+    def _report_connected(self) -> None:
+        status = self._status
+        login = self._login
+        status.state = "connected"
+        status.reason = None
+        waiting = len(self._backlog)
+        log.info("broker.connected", broker=status.key, url=status.url, client_id=status.client_id, waiting=waiting)
+        if login.will_refusal and (login.will, login.will_refusal) != (status.will, status.will_refusal):
+            topic = self.status_topics.will_topic
+            effect = WILL_EFFECTS[login.will]
+            log.warning("broker.will_refused", broker=status.key, topic=topic, reason=login.will_refusal, effect=effect)
+            status.last_error = f"the will on {topic} was refused, so {effect}"
+        status.will = login.will
+        status.will_refusal = login.will_refusal
+
+    def _report_failure(self, state: RetryCallState) -> None:
         error = state.outcome.exception() if state.outcome else None
         assert error is not None
-        status, reason = self._status, describe(error)
-        if (terms := terms_after_refusal(self._terms, error)) != self._terms:
-            self._terms = terms
-            self._backoff.reset()
-            return
-        status.reconnects += 1
+        status = self._status
+        reason = describe(error, status.key)
         if reason != status.reason:
-            log.warning("broker.disconnected", url=status.url, reason=reason, effect="readings go into the outbox")
-        status.state, status.reason, status.last_error = "connecting", reason, reason
+            effect = "readings go into the outbox"
+            log.warning("broker.disconnected", broker=status.key, url=status.url, reason=reason, effect=effect)
+        status.reconnects += 1
+        status.state = "connecting"
+        status.reason = reason
+        status.last_error = reason
+
+
+def _timed_out(connection: Connection, window: Window) -> bool:
+    """Whether the last answer is so long ago that either side may have ended the connection just for that."""
+    return time.monotonic() - window.liveness.answered_at >= connection.keepalive
+
+
+def _hung_up(connection: Connection, window: Window) -> bool:
+    """Whether the other side ended the connection, and may have done so over what we sent."""
+    return connection.ended.done() and not _timed_out(connection, window)

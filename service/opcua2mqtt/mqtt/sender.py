@@ -1,4 +1,10 @@
-"""Moves messages from the outbox into a connection's window, and settles them as the broker answers."""
+"""Moves messages from a backlog into a connection's window, and settles them as the broker answers.
+
+- A message leaves the backlog only when the broker has accepted it. Any other is sent again.
+- Every message up to the read position is in flight or belongs to a held topic. Whatever ends that moves it back.
+- Trials of held topics and the other messages take turns, so that neither can starve.
+- While a message that goes alone is in flight, nothing else is sent, so that a hang-up can be laid to it.
+"""
 
 import asyncio
 import time
@@ -8,9 +14,9 @@ from typing import NamedTuple, Protocol
 import structlog
 
 from opcua2mqtt.model import Stored, now_us
-from opcua2mqtt.mqtt.connection import PACKET_TOO_LARGE, refusal_name
 from opcua2mqtt.mqtt.denials import Denials
-from opcua2mqtt.mqtt.packets import Terms
+from opcua2mqtt.mqtt.hang_ups import Suspects, Trials
+from opcua2mqtt.mqtt.reasons import NO_ANSWER, PACKET_TOO_LARGE, reason_name
 from opcua2mqtt.mqtt.size_limit import SizeLimit
 from opcua2mqtt.mqtt.window import Window
 from opcua2mqtt.status import BrokerStatus
@@ -19,8 +25,9 @@ log = structlog.get_logger()
 
 _SCAN = 200  # messages looked at in one turn of the event loop, to get past those that are held
 _MAX_NAMES_LOGGED = 1000
-_EXCUSE = 0.5  # seconds after a refusal in which a hang-up is laid to it; Mosquitto can follow one with the other
+_HANG_UP_FOLLOWS = 0.5  # seconds after a refusal in which a hang-up is part of it, as with Mosquitto and HiveMQ
 _HANGS_UP = "the broker hangs up on this topic's message"
+_UNTRIED = "waits for its trial, as the broker hangs up on another topic of its source"
 
 
 class Backlog(Protocol):
@@ -36,129 +43,212 @@ class Backlog(Protocol):
 
 
 class _Sent(NamedTuple):
+    """A message in flight."""
+
     message: Stored
     largest_packet: int
-    too_large: list[str]
+    too_large: list[str]  # the names of the values that were left out
+
+
+class _Refusal(NamedTuple):
+    """A message that the broker refused with a reason code."""
+
+    message: Stored
+    reason: int
+    at: float
+
+
+class _Reader:
+    """All reading of the backlog, and the position from which it goes on."""
+
+    def __init__(self, backlog: Backlog) -> None:
+        self._backlog = backlog
+        self._after = 0
+
+    def take(self, limit: int) -> tuple[list[Stored], bool]:
+        """The next messages, and whether the position has moved."""
+        start = self._after
+        messages, self._after = self._backlog.read(start, limit)
+        return messages, self._after > start
+
+    def go_back_to(self, message_id: int) -> None:
+        self._after = min(self._after, message_id - 1)
+
+    def find(self, topic: str, from_id: int) -> Stored | int | None:
+        """A topic's first message from this id on, or the id from which to look further, or None if it has none."""
+        for limit in (1, _SCAN):  # it is the very first, unless that was dropped meanwhile
+            messages, last = self._backlog.read(from_id - 1, limit)
+            if found := next((message for message in messages if message.topic == topic), None):
+                return found
+        return last + 1 if last >= from_id else None
 
 
 class Sender:
-    """Outlives a connection."""
+    """Sends one broker's backlog. It is kept across reconnections, so that a denied topic is not tried afresh."""
 
     def __init__(self, backlog: Backlog, status: BrokerStatus) -> None:
-        self._backlog, self._status = backlog, status
-        self._denials, self._limit = Denials(status), SizeLimit()
-        self._sent: dict[int, _Sent] = {}
-        self._after = 0
-        self._suspect, self._strikes = 0, 0  # the oldest message in flight at the last hang-ups, and their number
-        self._alone: set[int] = set()  # messages that go one at a time
-        self._lone = 0  # the last that did
-        self._held_turn = True
-        self._excused_until = 0.0
-        self._named: set[tuple[str, str]] = set()
+        self._backlog = backlog
+        self._status = status
+        self._reader = _Reader(backlog)
+        self._denials = Denials(status)
+        self._suspects = Suspects()
+        self._trials = Trials()
+        self._limit = SizeLimit()
+        self._sent: dict[int, _Sent] = {}  # by id, in the order of sending
+        self._alone_id: int | None = None  # of the message that is alone in flight
+        self._due_topic: str | None = None  # its trial is the next to be sent
+        self._trial_has_turn = True
+        self._last_refusal: _Refusal | None = None
+        self._newest_retained: dict[str, int] = {}  # the id of what the broker retains, by topic
+        self._named: set[tuple[str, str]] = set()  # the values that are in the log as too large
 
-    def fill(self, window: Window, terms: Terms) -> bool:
-        """Returns whether there is more to look at right away."""
-        if not window.free or self._lone in self._sent:
-            return False
-        # Held topics and the others take turns, so that neither can starve.
-        if self._held_turn and (due := self._denials.take_due()):
-            self._held_turn = not self._try_held(window, terms, *due)
-            return not self._held_turn
-        turn_passes, self._held_turn = not self._held_turn, True
-        return self._send_next(window, terms) or turn_passes
+    def waits_for_one(self, window: Window) -> bool:
+        """Whether a message is alone in flight, so that nothing may be sent."""
+        if self._alone_id is not None and window.caught_up:
+            self._alone_id = None
+        return self._alone_id is not None
 
-    def _send_next(self, window: Window, terms: Terms) -> bool:
-        start, free = self._after, window.free
-        messages, last = self._backlog.read(start, _SCAN if self._status.denied else free)
+    def fill(self, window: Window, room: int) -> bool:
+        """Adds up to `room` messages to the window. Returns whether there is more to look at right away."""
+        if self._trial_has_turn and self._denials and (topic := self._topic_to_try()):
+            self._trial_has_turn = not self._send_trial(window, topic)
+            return not self._trial_has_turn
+        trial_went = not self._trial_has_turn
+        self._trial_has_turn = True
+        return self._send_next(window, room) or trial_went
+
+    def _send_next(self, window: Window, room: int) -> bool:
+        messages, moved = self._reader.take(_SCAN if self._denials else room)
         for message in messages:
             if message.topic in self._denials:
+                self._denials.include(message.topic, message.id)
                 continue
-            if not free or not self._send(window, terms, message):
-                self._after = message.id - 1
+            if self._trials.must_wait(message):
+                self._denials.hold(message.topic, message.id, _UNTRIED)
+                self._trials.add_untried(message)
+            elif room and self._send(window, message):
+                room -= 1
+            else:
+                self._reader.go_back_to(message.id)
                 return False
-            free -= 1
-        self._after = last
-        return last > start and free > 0 and bool(self._status.denied or len(self._backlog) > len(self._sent))
+        return moved and room > 0 and len(self._backlog) > len(self._sent)
 
-    def _try_held(self, window: Window, terms: Terms, topic: str, first_id: int) -> bool:
-        """Returns False if it has to wait until the window is empty."""
-        if first_id in self._sent and self._sent[first_id].message.topic == topic:
-            return True
-        messages, last = self._backlog.read(first_id - 1, 1)
-        if not any(message.topic == topic for message in messages):  # it was dropped meanwhile
-            messages, last = self._backlog.read(first_id - 1, _SCAN)
-        if message := next((message for message in messages if message.topic == topic), None):
-            self._denials.move_on(topic, message.id)
-            if not self._send(window, terms, message):
-                self._denials.put_back(topic, message.id)
-                return False
-        elif last >= first_id:
-            self._denials.put_back(topic, last + 1)
-        else:
-            self._release(topic, first_id)
+    def _topic_to_try(self) -> str | None:
+        if self._due_topic is None:
+            costly = self._trials.due()
+            self._due_topic = costly if costly and not self._trial_in_flight(costly) else self._denials.take_due()
+        return self._due_topic
+
+    def _trial_in_flight(self, topic: str) -> bool:
+        sent = self._sent.get(self._denials.first_id(topic))
+        return sent is not None and sent.message.topic == topic
+
+    def _send_trial(self, window: Window, topic: str) -> bool:
+        """Returns False if it has to wait until the window has caught up."""
+        if not self._trial_in_flight(topic):
+            found = self._reader.find(topic, self._denials.first_id(topic))
+            if isinstance(found, int):
+                self._denials.move_on(topic, found)
+                return True  # it stays due
+            if found is None:
+                self._release(topic, accepted=False)
+            else:
+                self._denials.move_on(topic, found.id)
+                if not self._send(window, found):
+                    return False
+        self._due_topic = None
         return True
 
-    def _release(self, topic: str, first_id: int) -> None:
-        self._denials.release(topic)
-        self._after = min(self._after, first_id - 1)
-
-    def _send(self, window: Window, terms: Terms, message: Stored) -> bool:
-        """Returns False if it has to wait until the window is empty."""
-        if self._lone in self._sent or message.id in self._alone or self._status.denied.get(message.topic) == _HANGS_UP:
-            if not window.idle:
+    def _send(self, window: Window, message: Stored) -> bool:
+        """Returns False if it has to wait until the window has caught up."""
+        if self._alone_id is not None:
+            return False
+        if message.id in self._suspects or self._trials.must_go_alone(message):
+            if not window.caught_up:
                 return False
-            self._lone = message.id
-        packets, too_large = self._limit.packets(message, terms)
+            self._alone_id = message.id
+        # A message that was overtaken must not put an old value in the place of the one that is retained.
+        outdated = message.retain and message.id < self._newest_retained.get(message.topic, 0)
+        packets, too_large = self._limit.packets(message._replace(retain=False) if outdated else message, window.terms)
         self._sent[message.id] = _Sent(message, max((packet.size for packet in packets), default=0), too_large)
         self._backlog.lend(message)
         window.add(packets, partial(self._answered, message.id))
         return True
 
     def _answered(self, message_id: int, refusal: int) -> None:
-        message, largest_packet, too_large = self._sent.pop(message_id)
-        self._alone.discard(message_id)
-        self._backlog.settle(message, accepted=not refusal)
+        sent = self._sent.pop(message_id)
+        self._backlog.settle(sent.message, accepted=not refusal)
         if refusal:
-            self._excused_until = time.monotonic() + _EXCUSE
-            first = message.topic not in self._denials or self._is_trial(message)
-            smaller = refusal == PACKET_TOO_LARGE and first and self._limit.refused(largest_packet, for_its_size=True)
-            return self._denials.deny(message.topic, message.id, refusal_name(refusal), retry_now=smaller)
-        self._status.count_published(max(now_us() - message.received_us, 0) / 1e6)
-        if too_large:
-            self._count_too_large(message, too_large)
-        if self._is_trial(message):
-            self._release(message.topic, message.id)
-        return None
+            self._refused(sent, refusal)
+        else:
+            self._accepted(sent)
 
-    def _is_trial(self, message: Stored) -> bool:
-        return self._denials.is_trial(message.topic, message.id)
+    def _accepted(self, sent: _Sent) -> None:
+        message = sent.message
+        self._status.count_published(max(now_us() - message.received_us, 0) / 1e6)
+        self._trials.accepted(message)
+        if message.retain:
+            self._newest_retained[message.topic] = max(message.id, self._newest_retained.get(message.topic, 0))
+        if sent.too_large:
+            self._count_too_large(message, sent.too_large)
+        if self._denials.is_trial(message.topic, message.id):
+            self._release(message.topic, accepted=True)
+
+    def _refused(self, sent: _Sent, reason: int) -> None:
+        message = sent.message
+        self._denials.deny(message.topic, message.id, reason_name(reason))
+        if reason != NO_ANSWER:
+            self._last_refusal = _Refusal(message, reason, time.monotonic())
+        if not self._denials.is_trial(message.topic, message.id):
+            return  # an older message of the topic was refused before it
+        try_smaller = reason == PACKET_TOO_LARGE and self._limit.refused(sent.largest_packet)
+        if message.topic in self._trials:
+            self._trials.failed(message, try_smaller=try_smaller)
+        else:
+            self._denials.plan_trial(message.topic, at_once=try_smaller)
+
+    def _release(self, topic: str, *, accepted: bool) -> None:
+        self._limit.trial_ended(topic, accepted=accepted)
+        for each in (topic, *self._trials.remove(topic)):
+            self._reader.go_back_to(self._denials.release(each))
+            if each == self._due_topic:
+                self._due_topic = None
 
     def _count_too_large(self, message: Stored, names: list[str]) -> None:
         self._backlog.count_dropped(message.source, 1, len(names))
         for name in names:
             if (message.source, name) not in self._named and len(self._named) < _MAX_NAMES_LOGGED:
                 self._named.add((message.source, name))
-                log.error("value.too_large", source=message.source, name=name, effect="the broker's limit drops it")
+                effect = "the broker's limit drops it"
+                log.error("value.too_large", broker=self._status.key, source=message.source, name=name, effect=effect)
 
-    def connection_ended(self) -> None:
-        """Takes back what was unanswered.
-
-        Some brokers refuse a message by hanging up. If that keeps happening at one message, they go one at a time,
-        and the one that still ends the connection counts as denied.
-        """
-        sent, self._sent, self._after = self._sent, {}, 0
+    def connection_ended(self, *, hung_up: bool) -> None:
+        """Takes back what was unanswered. `hung_up` says whether the broker may have ended it over a message."""
+        sent = self._sent
+        alone = sent.get(self._alone_id) if self._alone_id is not None else None
+        refusal = self._last_refusal
+        self._sent = {}
+        self._alone_id = None
+        self._last_refusal = None
         for message, _, _ in sent.values():
             self._backlog.settle(message, accepted=False)
-        if time.monotonic() < self._excused_until:
-            return
-        self._denials.retry_now(but_not=_HANGS_UP)  # new rights often come with a restart of the broker
-        if not sent:
-            return
-        message, largest_packet, _ = sent[min(sent)]
-        self._strikes = self._strikes + 1 if message.id == self._suspect else 1
-        self._suspect = message.id
-        if message.id == self._lone and (self._strikes >= 3 or self._status.denied.get(message.topic) == _HANGS_UP):
-            smaller = self._limit.refused(largest_packet, for_its_size=False)
-            self._denials.deny(message.topic, message.id, _HANGS_UP, retry_now=smaller)
-        elif self._strikes >= 2:
-            self._alone = set(sent) if len(sent) > 1 else self._alone | sent.keys()
+            if not self._denials.holds(message.topic, message.id):
+                self._reader.go_back_to(message.id)
+
+        if hung_up and refusal and time.monotonic() - refusal.at < _HANG_UP_FOLLOWS:
+            topic = refusal.message.topic
+            if refusal.reason != PACKET_TOO_LARGE and topic in self._denials and topic not in self._trials:
+                self._blame(refusal.message, reason_name(refusal.reason), try_smaller=False)
+        elif hung_up and alone:
+            self._blame(alone.message, _HANGS_UP, try_smaller=self._limit.hung_up(alone.message, alone.largest_packet))
+        else:
+            self._denials.hasten_trials()  # new rights often come with a restart of the broker
+            if hung_up and sent:
+                self._suspects.hung_up(sent.keys())
+
+    def _blame(self, message: Stored, reason: str, *, try_smaller: bool) -> None:
+        self._denials.deny(message.topic, message.id, reason)
+        self._denials.cancel_trial(message.topic)
+        self._trials.failed(message, try_smaller=try_smaller)
+        self._suspects.clear()
+        self._due_topic = None

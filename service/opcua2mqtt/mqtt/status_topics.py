@@ -1,44 +1,86 @@
-"""The retained topics that say whether the bridge and each source are running."""
+"""The topics that say whether the bridge and each source are running.
 
+- They bypass the outbox, since only the newest state matters. A state that the broker could not take just then is
+  repeated until it does.
+- They are retained only if the will is. Otherwise `online` would outlast a crash.
+- They never keep the readings from a broker. If it keeps hanging up on them, they are cut short, and then left out.
+"""
+
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import islice
 from typing import Any
 
-import aiomqtt
 import orjson
 import structlog
 
-from opcua2mqtt.mqtt.connection import PACKET_TOO_LARGE, refusal_name
-from opcua2mqtt.mqtt.packets import Terms, packet
+from opcua2mqtt.backoff import Backoff
+from opcua2mqtt.mqtt import reasons
+from opcua2mqtt.mqtt.packets import Packet, packet
 from opcua2mqtt.mqtt.window import Window
-from opcua2mqtt.status import SourceStatus, Status
+from opcua2mqtt.status import BrokerStatus, SourceStatus
 
 log = structlog.get_logger()
 
+OFFLINE = b'{"state":"offline"}'
+_ONLINE = b'{"state":"online"}'
 _MAX_NAMES = 1000
-# Some brokers hang up on a status that is too large or not allowed, and that must not keep the readings from them.
-_BRIEF_AFTER, _SILENT_AFTER = 2, 4  # failed greetings
-_FORGIVEN_AFTER = 300.0  # seconds
-_OFFLINE = b'{"state":"offline"}'
+_BRIEF_AFTER = 2  # failed greetings
+_SILENT_AFTER = 4
+_FAILURES_COUNT_FOR = 300.0  # seconds
+_NOT_WORTH_REPEATING = (
+    reasons.NOT_AUTHORIZED,
+    reasons.TOPIC_NAME_INVALID,
+    reasons.PACKET_TOO_LARGE,
+    reasons.PAYLOAD_FORMAT_INVALID,
+)
+
+
+class _Watchers(dict["StatusTopics", Callable[[], None]]):
+    """A source's `changed`, which tells the status topics of every broker."""
+
+    def __call__(self) -> None:
+        for tell in self.values():
+            tell()
 
 
 class StatusTopics:
-    """They bypass the outbox, since only the newest state matters."""
+    """The status topics on one broker. With no prefix there are none."""
 
-    def __init__(self, status: Status, wake: Callable[[], None]) -> None:
-        self._status, self._wake = status, wake
-        self._prefix = f"opcua2mqtt/{status.broker.client_id}"
+    def __init__(
+        self, prefix: str | None, broker: BrokerStatus, sources: Mapping[str, SourceStatus], wake: Callable[[], None]
+    ) -> None:
+        self.will_topic = prefix and f"{prefix}/status"
+        self.owes_offline = False  # whether the broker may have `online` from us, and has not accepted `offline`
+        self._prefix = prefix
+        self._broker = broker
+        self._sources = sources
+        self._wake = wake
+        self._retain = True
         self._changed: dict[str, SourceStatus] = {}
+        self._sources_to_repeat: dict[str, SourceStatus] = {}
+        self._online_to_repeat = False
+        self._repeat_at = math.inf
+        self._backoff = Backoff(1, 30)
+        self._failures = 0
+        self._failed_at = 0.0
         self._denial_logged = False
-        self._failures, self._failed_at = 0, 0.0
 
-    def will(self, terms: Terms) -> aiomqtt.Will:
-        return aiomqtt.Will(f"{self._prefix}/status", _OFFLINE, qos=min(terms.max_qos, 1), retain=terms.retain)
+    def watch(self, source: SourceStatus) -> None:
+        if not isinstance(source.changed, _Watchers):
+            source.changed = _Watchers()
+        source.changed[self] = partial(self._note, source)
+        self._note(source)
+
+    def _note(self, source: SourceStatus) -> None:
+        self._changed[source.id] = source
+        self._wake()
 
     def greeting_failed(self) -> None:
-        self._failures, self._failed_at = self._failures + 1, time.monotonic()
+        self._failures += 1
+        self._failed_at = time.monotonic()
         if self._failures == _SILENT_AFTER:
             self._log_denial("the broker hangs up on it")
 
@@ -46,50 +88,85 @@ class StatusTopics:
         """Failures count only in a row, so that those of a bad link do not add up."""
         self._failures -= self._failures % _BRIEF_AFTER
 
-    def watch(self, source: SourceStatus) -> None:
-        source.changed = partial(self._note, source)
-        self._note(source)
-
-    def _note(self, source: SourceStatus) -> None:
-        self._changed[source.id] = source
-        self._wake()
-
-    def send_online(self, window: Window, terms: Terms) -> None:
+    def send_online(self, window: Window, *, retain: bool) -> None:
         """The sources go first, so that what an earlier run left is not taken for current."""
-        if time.monotonic() - self._failed_at > _FORGIVEN_AFTER:
+        if time.monotonic() - self._failed_at > _FAILURES_COUNT_FOR:
             self._failures = 0
-        self._changed.update(self._status.sources)
-        self.send_changes(window, terms)
-        self._send(window, terms, "status", b'{"state":"online"}')
+        self._retain = retain
+        self._changed.update(self._sources)
+        self._online_to_repeat = True
+        self._repeat_at = 0
+        self.send_changes(window)
 
-    def send_offline(self, window: Window, terms: Terms) -> None:
-        self.send_changes(window, terms)
-        self._send(window, terms, "status", _OFFLINE)
+    def send_offline(self, window: Window) -> None:
+        self._online_to_repeat = False
+        self._repeat_at = 0
+        self.send_changes(window)
+        self._send(window, self._packet(window, "status", OFFLINE), self._offline_answered)
 
-    def send_changes(self, window: Window, terms: Terms) -> None:
-        changed, self._changed = self._changed, {}
+    def send_changes(self, window: Window) -> None:
+        """Sends the sources that have changed, and the repeats that are due."""
+        repeating = time.monotonic() >= self._repeat_at
+        changed = self._changed
+        self._changed = {}
+        if repeating:
+            changed = self._sources_to_repeat | changed
+            self._sources_to_repeat = {}
+            self._repeat_at = math.inf
         for source in changed.values():
-            for most in (_MAX_NAMES, 10, 0) if self._failures < _BRIEF_AFTER else (0,):
-                if self._send(window, terms, f"sources/{source.id}", orjson.dumps(_report(source, most))):
-                    break
+            self._sources_to_repeat.pop(source.id, None)
+            self._send_source(window, source)
+        if repeating and self._online_to_repeat:
+            self._online_to_repeat = False
+            self.owes_offline |= self._send(window, self._packet(window, "status", _ONLINE), self._online_answered)
 
-    def _send(self, window: Window, terms: Terms, suffix: str, payload: bytes) -> bool:
-        message = packet(terms, f"{self._prefix}/{suffix}", payload, {}, qos=1, retain=True)
-        if message.size <= terms.max_packet and self._failures < _SILENT_AFTER:
-            window.add([message], self._answered)
-        return message.size <= terms.max_packet
+    def _send_source(self, window: Window, source: SourceStatus) -> None:
+        for most in (_MAX_NAMES, 10, 0) if self._failures < _BRIEF_AFTER else (0,):
+            message = self._packet(window, f"sources/{source.id}", orjson.dumps(_report(source, most)))
+            if self._send(window, message, partial(self._source_answered, source)):
+                return
 
-    def _answered(self, refusal: int) -> None:
-        if refusal == PACKET_TOO_LARGE and self._failures < _BRIEF_AFTER:
-            self._failures, self._failed_at = _BRIEF_AFTER, time.monotonic()
-            self._changed.update(self._status.sources)
-        elif refusal:
-            self._log_denial(refusal_name(refusal))
+    def _packet(self, window: Window, suffix: str, payload: bytes) -> Packet:
+        return packet(window.terms, f"{self._prefix}/{suffix}", payload, {}, qos=1, retain=self._retain)
+
+    def _send(self, window: Window, message: Packet, done: Callable[[int], None]) -> bool:
+        if self._prefix is None or self._failures >= _SILENT_AFTER or message.size > window.terms.max_packet:
+            return False
+        window.add([message], done)
+        return True
+
+    def _source_answered(self, source: SourceStatus, refusal: int) -> None:
+        if refusal == reasons.PACKET_TOO_LARGE and self._failures < _BRIEF_AFTER:
+            self._failures = _BRIEF_AFTER
+            self._failed_at = time.monotonic()
+            self._changed.update(self._sources)
+        elif self._plan_repeat(refusal):
+            self._sources_to_repeat[source.id] = self._sources.get(source.id, source)
+
+    def _online_answered(self, refusal: int) -> None:
+        self._online_to_repeat = self._plan_repeat(refusal)
+
+    def _offline_answered(self, refusal: int) -> None:
+        if not refusal:
+            self.owes_offline = False
+
+    def _plan_repeat(self, refusal: int) -> bool:
+        """Returns whether the message is to be repeated."""
+        if not refusal:
+            if self._repeat_at == math.inf:
+                self._backoff.reset()
+            return False
+        self._log_denial(reasons.reason_name(refusal))
+        if refusal in _NOT_WORTH_REPEATING:
+            return False
+        if self._repeat_at == math.inf:
+            self._repeat_at = time.monotonic() + self._backoff()
+        return True
 
     def _log_denial(self, reason: str) -> None:
         if not self._denial_logged:
             self._denial_logged = True
-            log.warning("broker.status_denied", topic=f"{self._prefix}/#", reason=reason)
+            log.warning("broker.status_denied", broker=self._broker.key, topic=f"{self._prefix}/#", reason=reason)
 
 
 def _report(source: SourceStatus, most: int) -> dict[str, Any]:

@@ -1,107 +1,241 @@
-"""Packets in flight on one connection: as many as the broker allows, and no more."""
+"""The packets in flight on one connection.
+
+- Every PUBLISH goes through here, in the order in which it was added, within Receive Maximum and `max_rate`.
+- A message is done when each of its packets is. At QoS 0 that is when a later ping is answered.
+- A packet is overtaken once the broker has answered a later one. If it then stays unanswered for two keep-alives, it
+  counts as refused. Its id is not used again on this connection, since the answer may yet come.
+- MQTT 3.1.1 has no Receive Maximum, and Mosquitto acknowledges and discards what comes while it holds its fill of
+  QoS 2 packets, which may be one. So there nothing follows a QoS 2 packet until we have released it.
+"""
 
 import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
+
+import aiomqtt
 
 from opcua2mqtt.mqtt.connection import Connection
-from opcua2mqtt.mqtt.packets import Packet
+from opcua2mqtt.mqtt.liveness import Liveness
+from opcua2mqtt.mqtt.packets import PINGREQ, PUBREL_SIZE, Packet
+from opcua2mqtt.mqtt.rate import RateLimit
+from opcua2mqtt.mqtt.reasons import NO_ANSWER, SUCCESS, UNSPECIFIED_ERROR
 
 _MAX_PACKETS = 1000
 _MAX_BYTES = 8 * 1024 * 1024
+_MAX_UNANSWERED = 30_000  # of the 65,535 packet ids
 _WRITE_BYTES = 256 * 1024  # paho copies what is left of a write each time the socket takes a part of it
+_LOOK_EVERY = 0.25
+_OUT_OF_ORDER = 1.0  # seconds by which a broker that works in parallel may answer out of order
 
 
 @dataclass(slots=True)
-class Delivery:
+class _Delivery:
     """The packets of one message."""
 
     unanswered: int
-    done: Callable[[int], None]  # gets 0, or the reason code with which the broker refused one of them
-    refusal: int = 0
+    done: Callable[[int], None]  # gets SUCCESS, or the reason code with which one of them was refused
+    refusal: int = SUCCESS
+
+
+@dataclass(slots=True)
+class _Written:
+    """A packet that waits for its answer."""
+
+    delivery: _Delivery
+    size: int
+    position: int  # of its end, among the connection's bytes
+    overtaken_at: float = 0.0
 
 
 class Window:
-    def __init__(self, connection: Connection, wake: Callable[[], None]) -> None:
-        self._connection, self._wake = connection, wake
-        self._size = min(connection.terms.receive_maximum, _MAX_PACKETS)
-        self._queued: deque[tuple[Packet, Delivery]] = deque()
-        self._in_flight: dict[int, tuple[int, Delivery]] = {}
-        self._written: list[Delivery] = []  # at QoS 0, done once the socket has taken them
+    """Writes packets to one connection as fast as its broker allows, and reports what became of each message."""
+
+    def __init__(self, connection: Connection, rate: RateLimit | None, wake: Callable[[], None]) -> None:
+        self.terms = connection.terms
+        self.liveness = Liveness(connection.ping_interval, connection.keepalive)
+        self._connection = connection
+        self._rate = rate
+        self._wake = wake
+        self._queued: deque[tuple[Packet, _Delivery]] = deque()
+        self._in_flight: dict[int, _Written] = {}  # by packet id, in the order of their positions
+        self._before_ping: deque[_Written] = deque()  # those of QoS 0
+        self._overtaken: dict[int, _Written] = {}
+        self._given_up: set[int] = set()
+        self._unreleased = 0  # the id of the QoS 2 packet that holds back the rest, on MQTT 3.1.1
         self._bytes = 0
         self._last_id = 0
-        self._progress_at = time.monotonic()
-        connection.take_over_publishing(self._answered, wake)
+        self._looked_at = 0.0
+        self._answered_since_giving_up = True
+        connection.take_over_publishing(self)
 
     @property
     def free(self) -> int:
+        """How many more packets could be written now."""
         if self._queued or self._bytes >= _MAX_BYTES or self._connection.sending:
             return 0
-        return self._size - len(self._in_flight)
+        return self._room()
 
     @property
-    def idle(self) -> bool:
-        return not (self._queued or self._in_flight or self._written)
+    def caught_up(self) -> bool:
+        """Whether the broker has dealt with everything so far, so that a hang-up would be over what comes next."""
+        if self._queued or self._in_flight or self._before_ping:
+            return False
+        newest = next(reversed(self._overtaken.values()), None)
+        return newest is None or time.monotonic() - newest.overtaken_at >= _OUT_OF_ORDER
 
     @property
-    def silent_for(self) -> float:
-        """Seconds for which an answer has been owed and none has come."""
-        return time.monotonic() - self._progress_at if self._in_flight and not self._connection.sending else 0
+    def awaited_bytes(self) -> int:
+        oldest = next(iter(self._in_flight.values()), None)
+        return self.liveness.awaited_bytes(oldest.position if oldest else None)
+
+    @property
+    def next_turn(self) -> float:
+        """Seconds after which `flush` is to be called, even if nothing happens."""
+        return min(self._rate.wait() or _LOOK_EVERY, _LOOK_EVERY) if self._rate else _LOOK_EVERY
 
     def add(self, packets: list[Packet], done: Callable[[int], None]) -> None:
-        delivery = Delivery(len(packets), done)
+        delivery = _Delivery(len(packets), done)
         self._queued.extend((packet, delivery) for packet in packets)
         if not packets:
-            done(0)
+            done(SUCCESS)
 
     def flush(self) -> None:
-        connection, queued, in_flight = self._connection, self._queued, self._in_flight
-        if not in_flight or connection.sending:
-            self._progress_at = time.monotonic()
-        while not connection.sending and not connection.ended.done():
-            while self._written:
-                self._settle(self._written.pop(), 0)
-            parts: list[bytes] = []
-            size = 0
-            while queued and len(in_flight) < self._size and size < _WRITE_BYTES:
-                packet, delivery = queued.popleft()
-                size += len(packet.tail)
-                if packet.qos:
-                    packet_id = self._next_id()
-                    in_flight[packet_id] = len(packet.tail), delivery
-                    self._bytes += len(packet.tail)
-                    parts += (packet.head, packet_id.to_bytes(2), packet.tail)
-                else:
-                    self._written.append(delivery)
-                    parts += (packet.head, packet.tail)
-            if not parts:
-                return
-            connection.send(parts)
+        """Writes what may go now. Raises MqttError if the connection is of no more use."""
+        connection = self._connection
+        while self._queued and not connection.sending and not connection.ended.done() and (room := self._room()):
+            self._write(room)
+        if time.monotonic() - self._looked_at >= _LOOK_EVERY / 2:
+            self._looked_at = time.monotonic()
+            self._find_overtaken()
+            self._give_up_overtaken()
+            self._keep_alive()
 
     def close(self) -> None:
-        """A message is refused once one of its parts is, even if the rest are never answered."""
-        waiting = [delivery for _, delivery in (*self._in_flight.values(), *self._queued)]
-        for delivery in waiting:
+        """A message is refused once one of its packets is, even if the rest are never answered."""
+        written = (*self._in_flight.values(), *self._overtaken.values())
+        for delivery in (*(packet.delivery for packet in written), *(delivery for _, delivery in self._queued)):
             if delivery.refusal and delivery.unanswered:
                 delivery.unanswered = 0
                 delivery.done(delivery.refusal)
 
+    def _room(self) -> int:
+        if self._unreleased in self._in_flight:
+            return 0
+        unanswered = len(self._in_flight) + len(self._overtaken) + len(self._given_up)
+        room = min(
+            _MAX_PACKETS - len(self._in_flight) - len(self._before_ping),
+            min(self.terms.receive_maximum, _MAX_UNANSWERED) - unanswered,
+        )
+        return min(room, self._rate.available()) if self._rate else room
+
+    def _write(self, room: int) -> None:
+        start = self.liveness.written
+        parts: list[bytes] = []
+        size = 0
+        count = 0
+        needs_ping = False
+        while self._queued and count < room and size < _WRITE_BYTES:
+            packet, delivery = self._queued.popleft()
+            packet_size = packet.size
+            size += packet_size
+            count += 1
+            written = _Written(delivery, packet_size, start + size)
+            if not packet.qos:
+                self._before_ping.append(written)
+                parts += (packet.head, packet.tail)
+                needs_ping = True
+                continue
+            packet_id = self._next_id()
+            self._in_flight[packet_id] = written
+            parts += (packet.head, packet_id.to_bytes(2), packet.tail)
+            if packet.qos == 2 and not self.terms.version5:
+                self._unreleased = packet_id
+                break
+        self._bytes += size
+        if self._rate:
+            self._rate.spend(count)
+        self.liveness.wrote(size)
+        if needs_ping:
+            self._ping(after=parts)
+        else:
+            self._connection.send(parts)
+
+    def _ping(self, after: list[bytes]) -> None:
+        self.liveness.wrote(len(PINGREQ))
+        self.liveness.pinged()
+        self._connection.send([*after, PINGREQ])
+
     def _next_id(self) -> int:
         while True:
-            self._last_id = self._last_id % 0xFFFF + 1
-            if self._last_id not in self._in_flight:
-                return self._last_id
+            self._last_id = packet_id = self._last_id % 0xFFFF + 1
+            if (
+                packet_id not in self._in_flight
+                and packet_id not in self._overtaken
+                and packet_id not in self._given_up
+            ):
+                return packet_id
 
-    def _answered(self, packet_id: int, reason: int) -> None:
-        if packet_id in self._in_flight:
-            size, delivery = self._in_flight.pop(packet_id)
-            self._bytes -= size
-            self._progress_at = time.monotonic()
-            self._settle(delivery, reason)
+    def _keep_alive(self) -> None:
+        if self.liveness.is_dead(self.awaited_bytes, self._connection.unsent_bytes):
+            raise aiomqtt.MqttError("the broker does not answer")
+        if self.liveness.ping_due(answer_owed=bool(self._in_flight)):
+            self._ping(after=[])
 
-    def _settle(self, delivery: Delivery, reason: int) -> None:
-        if reason >= 0x80:  # below that, such as "no matching subscribers", is success
+    def _find_overtaken(self) -> None:
+        confirmed = self.liveness.confirmed
+        for packet_id in list(takewhile(lambda each: self._in_flight[each].position < confirmed, self._in_flight)):
+            self._overtaken[packet_id] = self._in_flight.pop(packet_id)
+            self._overtaken[packet_id].overtaken_at = time.monotonic()
+            self._wake()
+
+    def _give_up_overtaken(self) -> None:
+        before = time.monotonic() - 2 * self._connection.keepalive
+        overdue = list(takewhile(lambda each: self._overtaken[each].overtaken_at < before, self._overtaken))
+        if not overdue:
+            return
+        for packet_id in overdue:
+            self._given_up.add(packet_id)
+            self._settle(self._overtaken.pop(packet_id), NO_ANSWER)
+        # Only a new connection gives back their share of Receive Maximum, or cures a broker that answers only pings.
+        crowded = 2 * len(self._given_up) >= min(self.terms.receive_maximum, _MAX_UNANSWERED)
+        if crowded or not self._answered_since_giving_up:
+            raise aiomqtt.MqttError("the broker does not acknowledge our messages")
+        self._answered_since_giving_up = False
+
+    def on_answer(self, packet_id: int, reason: int) -> None:
+        self._answered_since_giving_up = True
+        self._given_up.discard(packet_id)
+        if packet := self._take(packet_id):
+            self._settle(packet, reason)
+
+    def on_released(self, packet_id: int) -> None:
+        self.liveness.wrote(PUBREL_SIZE)
+        if packet := self._take(packet_id):
+            packet.position = self.liveness.written  # the answer that is owed now is to the PUBREL
+            self._in_flight[packet_id] = packet
+
+    def on_ping_answer(self) -> None:
+        position = self.liveness.ping_answered()
+        while self._before_ping and self._before_ping[0].position < position:
+            self._settle(self._before_ping.popleft(), SUCCESS)
+
+    def on_sent(self) -> None:
+        self._wake()
+
+    def _take(self, packet_id: int) -> _Written | None:
+        packet = self._in_flight.pop(packet_id, None) or self._overtaken.pop(packet_id, None)
+        if packet:
+            self.liveness.answered(packet.position)
+        if packet_id == self._unreleased:
+            self._unreleased = 0
+        return packet
+
+    def _settle(self, packet: _Written, reason: int) -> None:
+        self._bytes -= packet.size
+        delivery = packet.delivery
+        if reason >= UNSPECIFIED_ERROR:
             delivery.refusal = reason
         delivery.unanswered -= 1
         if not delivery.unanswered:

@@ -25,6 +25,8 @@ def broker_tls_context(mqtt: MqttConfig) -> ssl.SSLContext:
             context.load_verify_locations(cadata=b"".join(map(to_der, read_certificates(mqtt.tls.ca))))
         except ssl.SSLError as error:
             raise PkiError(f"TLS cannot use {shown(mqtt.tls.ca)} ({error.reason})") from None
+    if mqtt.tls.alpn is not None:
+        context.set_alpn_protocols([mqtt.tls.alpn])
     if mqtt.tls.cert is not None:
         _load_client_certificate(context, mqtt.tls.cert, mqtt.tls.key or mqtt.tls.cert)
     return context
@@ -46,16 +48,18 @@ def _load_client_certificate(context: ssl.SSLContext, cert: Path, key: Path) -> 
         ) from None
 
 
-def describe_tls_failure(error: ssl.SSLError) -> str:
-    """Why the handshake with the broker failed, and what to do about it."""
+def describe_tls_failure(error: ssl.SSLError, key: str) -> str:
+    """Why the handshake failed, and what to do about it. `key` is the broker's place in the configuration."""
+    if "no application protocol" in str(error):
+        return f"the broker does not take our ALPN protocol name. Set {key}.tls.alpn to the one that it expects"
     if not isinstance(error, ssl.SSLCertVerificationError):
         return (
             f"TLS with the broker failed ({error.reason or error.strerror}). Check that this port speaks TLS, "
-            "and whether the broker wants a client certificate (mqtt.tls.cert and mqtt.tls.key)"
+            f"and whether the broker wants a client certificate ({key}.tls.cert and {key}.tls.key)"
         )
-    advice = "Set mqtt.tls.ca to the certificate of the authority that issued it"
+    advice = f"Set {key}.tls.ca to the certificate of the authority that issued it"
     if error.verify_code in _WRONG_HOST:
-        advice = "Use a host in mqtt.url that the certificate names"
+        advice = f"Use a host in {key}.url that the certificate names"
     elif error.verify_code in _OUT_OF_DATE:
         advice = "Check this machine's clock, then have the certificate renewed"
     return f"the broker's certificate is refused ({error.verify_message.rstrip('.')}). {advice}"

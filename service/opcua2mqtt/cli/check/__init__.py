@@ -46,5 +46,5 @@ async def _check(config: Config, sources: list[Source]) -> report.Findings:
         async with turns[source.config.host, source.config.port], slots:
             return await check_source(source)
 
-    results = await asyncio.gather(*map(check, sources), check_broker(config))
+    results = await asyncio.gather(*map(check, sources), check_broker(config.mqtt, "mqtt", config))
     return dict(zip([*(source.id for source in sources), None], results, strict=True))

@@ -1,36 +1,70 @@
-"""The check of the broker: a login, and nothing published."""
+"""The check of a broker: a login with a will, as `run` makes it, and nothing published.
+
+The will is never on a topic of the bridge, since a check that is cut off would have it fire. It is also empty, so that
+it would leave nothing retained.
+"""
 
 import aiomqtt
 
 from opcua2mqtt.app.state import client_id_for
 from opcua2mqtt.cli.check.findings import Finding, failed, passed
-from opcua2mqtt.config import Config
-from opcua2mqtt.mqtt.connection import Connection, describe
+from opcua2mqtt.config import Config, MqttConfig
+from opcua2mqtt.mqtt.connection import describe
+from opcua2mqtt.mqtt.login import WILL_EFFECTS, Login
+from opcua2mqtt.mqtt.packets import Terms
 from opcua2mqtt.pki import PkiError
 
 # By a word of the reason. The first that fits is taken.
 _FIXES = {
-    "authori": "Check mqtt.username and mqtt.password, and that the broker allows this user",
-    "password": "Check mqtt.username and mqtt.password",
-    "protocol version": "The broker may lack MQTT 5; set mqtt.protocol to 3.1.1",
+    "authori": "Check {key}.username and {key}.password, and that the broker allows this user",
+    "password": "Check {key}.username and {key}.password",
+    "protocol version": "The broker may lack MQTT 5; set {key}.protocol to 3.1.1",
     "identifier": "The broker restricts client ids, and this check adds -check-... to ours; allow that, or ignore this",
 }
-_OTHER_FIX = "Check mqtt.url's scheme, host and port, that the broker is running, and that no firewall is in between"
+_OTHER_FIX = "Check {key}.url's scheme, host and port, that the broker is running, and that no firewall is in between"
 
 
-async def check_broker(config: Config) -> list[Finding]:
-    mqtt = config.mqtt
+async def check_broker(mqtt: MqttConfig, key: str, config: Config) -> list[Finding]:
+    """`key` is the broker's place in the configuration, such as `mqtt` or `brokers.cloud`."""
     place = f"{mqtt.host} port {mqtt.port}"
+    client_id = client_id_for(config.model_copy(update={"mqtt": mqtt}), "check")
+    bridge_prefix = mqtt.status_prefix_for(_bridge_id(client_id, config))
     try:
-        async with Connection(mqtt, client_id_for(config, "check")) as connection:
-            most = connection.terms.max_qos
+        login, terms = await _log_in(mqtt, key, client_id, bridge_prefix)
     except (aiomqtt.MqttError, PkiError) as error:
-        reason = describe(error)
+        reason = describe(error, key)
         fix = next((fix for word, fix in _FIXES.items() if word in reason.lower()), _OTHER_FIX)
-        return [failed("broker", f"{place}: {reason}", fix)]
-    login = f"as {mqtt.username}" if mqtt.username else "without a user name"
-    detail = f"{place}, MQTT {mqtt.protocol}{' over TLS' if mqtt.secure else ''}, logged in {login}"
+        return [failed("broker", f"{place}: {reason}", fix.format(key=key))]
+
+    user = f"as {mqtt.username}" if mqtt.username else "without a user name"
+    detail = f"{place}, MQTT {mqtt.protocol}{' over TLS' if mqtt.secure else ''}, logged in {user}"
+    findings = [passed("broker", detail)]
+    most = terms.max_qos
     if any(source.publish.qos > most for source in config.sources):
         fix = f"Messages go out with QoS {most}. Allow more on the broker, or set publish.qos to {most}"
-        return [Finding("broker", "warning", f"{detail}; it takes no QoS above {most}", fix)]
-    return [passed("broker", detail)]
+        findings = [Finding("broker", "warning", f"{detail}; it takes no QoS above {most}", fix)]
+    if login.will_refusal:
+        detail = f"a retained will is refused ({login.will_refusal}); readings flow, but {WILL_EFFECTS[login.will]}"
+        fix = f"Allow retained messages on {mqtt.status_prefix}/#, or set {key}.status_prefix elsewhere or to off"
+        findings.append(Finding("will", "warning", detail, fix))
+    return findings
+
+
+def _bridge_id(check_id: str, config: Config) -> str:
+    base = check_id.rpartition("-check-")[0]
+    return f"{base}-{config.shard.index}" if config.shard.count > 1 else base
+
+
+async def _log_in(mqtt: MqttConfig, key: str, client_id: str, bridge_prefix: str | None) -> tuple[Login, Terms]:
+    """The login with the best will. Access rules name the bridge's prefix or follow the client id; we try both."""
+    topics = [bridge_prefix and f"{bridge_prefix}/check"]
+    if (own_prefix := mqtt.status_prefix_for(client_id)) != bridge_prefix:
+        topics.append(f"{own_prefix}/status")
+    logins = []
+    for topic in topics:
+        login = Login(mqtt, key, client_id, topic, b"")
+        async with login.connect() as connection:
+            logins.append(login)
+        if not login.will_refusal:
+            return login, connection.terms
+    return min(logins, key=lambda each: each.will == "none"), connection.terms
