@@ -4,10 +4,11 @@ COMPOSE ?= docker compose
 BIN := .venv/bin
 NODE_SERVER := tests/interop/server
 NODE_PEER := benchmarks/peers
+PARTNERS := $(patsubst interop/%/pom.xml,build/interop/%/.built,$(wildcard interop/*/pom.xml))
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \
 	--custom-compile-command "make lock" pyproject.toml
 
-.PHONY: help demo setup test soak lint format lock bench wheel-test compose-test fuzz clean mosquitto
+.PHONY: help demo setup test interop partners soak lint format lock bench wheel-test compose-test fuzz clean mosquitto
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -19,6 +20,11 @@ setup: .venv/.dev mosquitto $(if $(shell command -v npm),$(NODE_SERVER)/node_mod
 
 test: setup ## Run the tests (ARGS="tests/config -x")
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+interop: .venv/.dev mosquitto partners ## Run the tests against Eclipse Milo and HiveMQ (ARGS="-k hivemq")
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile interop/tests $(ARGS)
+
+partners: $(PARTNERS) ## Only build the programs that interop runs (needs Java 17 and Maven)
 
 soak: setup ## Count every change through 200 and more random faults (ARGS="--seed 2")
 	$(BIN)/python -m tests.faults.soak $(ARGS)
@@ -73,4 +79,21 @@ $(BIN)/pip:
 
 %/node_modules/.installed: %/package-lock.json
 	cd $* && npm ci
+	@touch $@
+
+# Maven only fetches the libraries. Each version of Milo is compiled with the sources that the versions share.
+.PRECIOUS: build/interop/%/.fetched
+build/interop/%/.fetched: interop/%/pom.xml
+	@command -v mvn >/dev/null || { echo "Java 17 and Maven are needed: install default-jdk-headless and maven" >&2; exit 1; }
+	rm -rf $(@D)/lib
+	mvn --batch-mode --quiet --strict-checksums --file $< -DoutputDirectory="$(CURDIR)/$(@D)/lib" \
+		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+	@touch $@
+
+$(filter build/interop/milo-%,$(PARTNERS)): $(wildcard interop/milo/*.java)
+
+.SECONDEXPANSION:
+build/interop/%/.built: build/interop/%/.fetched $(wildcard interop/common/*.java) $$(wildcard interop/$$*/*.java)
+	rm -rf $(@D)/classes
+	javac --release 17 -encoding UTF-8 -proc:none -cp "$(@D)/lib/*" -d $(@D)/classes $(filter %.java,$^)
 	@touch $@
