@@ -1,5 +1,6 @@
 """Servers that have discovery only at `<path>/discovery` and sessions only at `<path>`."""
 
+import socket
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -9,7 +10,7 @@ from asyncua.server.uaprocessor import UaProcessor
 from asyncua.ua.ua_binary import struct_to_binary
 
 from opcua2mqtt.codes import StatusCodes
-from opcua2mqtt.errors import ServiceError
+from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.opcua.inspect.one_off import discover
 from opcua2mqtt.opcua.session.endpoints import session_url
 from opcua2mqtt.opcua.wire.builtin import Reader
@@ -102,6 +103,14 @@ async def test_only_a_refusal_of_the_address_is_followed_by_one_more_try(rig, na
     statuses = [getattr(StatusCodes, name), StatusCodes.BadInternalError]
     plc = rig.add(FakeServer(Hello=lambda peer: peer.send(error_frame(statuses.pop(0)))))
     with pytest.raises(ServiceError, match=name):
+        await discover(plc.config())
+    assert plc.calls["Hello"] == tries
+
+
+@pytest.mark.parametrize(("service", "tries"), [("Hello", 1), ("OpenSecureChannel", 2), ("GetEndpoints", 1)])
+async def test_only_a_hang_up_on_opening_the_channel_is_followed_by_one_more_try(rig, service, tries):
+    plc = rig.add(FakeServer(**{service: lambda peer: peer.request.shutdown(socket.SHUT_RDWR)}))
+    with pytest.raises(LinkError, match="closed the connection"):
         await discover(plc.config())
     assert plc.calls["Hello"] == tries
 

@@ -20,6 +20,7 @@ from opcua2mqtt.opcua.wire import encode
 from opcua2mqtt.opcua.wire.builtin import decoding
 from opcua2mqtt.opcua.wire.channel import Channel, open_channel
 from opcua2mqtt.opcua.wire.replies import parse
+from opcua2mqtt.opcua.wire.transport import HungUpOnOpen
 from opcua2mqtt.pki import printable
 
 # Both go from weak to strong.
@@ -65,8 +66,8 @@ async def open_discovery(config: SourceConfig) -> AsyncIterator[Discovery]:
         discovery = None
         try:
             discovery = await stack.enter_async_context(_discovery_at(config, config.endpoint))
-        except ServiceError as refusal:
-            if refusal.status in _NO_DISCOVERY_HERE and not _is_for_discovery(config.endpoint):
+        except LinkError as refusal:
+            if _refuses_the_address(refusal) and not _is_for_discovery(config.endpoint):
                 url = config.endpoint.rstrip("/") + _DISCOVERY_PATH
                 with suppress(LinkError):  # the user is better served by the refusal of their own address
                     discovery = await stack.enter_async_context(_discovery_at(config, url))
@@ -82,6 +83,11 @@ async def _discovery_at(config: SourceConfig, url: str) -> AsyncIterator[Discove
         with decoding():
             endpoints = [parse(reader, ua.EndpointDescription) for _ in range(reader.count())]
         yield Discovery(_for_sessions(endpoints), url, channel)
+
+
+def _refuses_the_address(error: LinkError) -> bool:
+    """Milo 0.6 gives no status. It hangs up on a channel for which the address has no endpoint."""
+    return isinstance(error, HungUpOnOpen) or (isinstance(error, ServiceError) and error.status in _NO_DISCOVERY_HERE)
 
 
 def _is_for_discovery(url: str | None) -> bool:

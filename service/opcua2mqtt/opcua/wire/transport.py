@@ -29,6 +29,10 @@ _HELLO = 0  # stands for the request id, which Hello does not have
 _KINDS = (b"MSG", b"OPN", b"ACK", b"ERR")
 
 
+class HungUpOnOpen(LinkError):
+    """The server answered Hello, and hung up on the first OpenSecureChannel without giving a reason."""
+
+
 class _Connection(SecureConnection):
     def _receive(self, msg: MessageChunk) -> Any:
         """Hands each checked chunk back, in place of collecting them."""
@@ -116,7 +120,9 @@ class Transport(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._socket = None
-        self.fail(LinkError("the server closed the connection" if exc is None else "the connection was reset"))
+        opening = self.on_opened is not None and not self.connection.is_open()
+        failure = HungUpOnOpen if opening else LinkError
+        self.fail(failure("the server closed the connection" if exc is None else "the connection was reset"))
 
     def data_received(self, data: bytes) -> None:
         self.last_received = time.monotonic()
