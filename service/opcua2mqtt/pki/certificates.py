@@ -32,6 +32,8 @@ PARSE_ERRORS = (
 
 # Some devices and some public authorities have such serial numbers, and the user can do nothing about it.
 warnings.filterwarnings("ignore", message="Parsed a serial number which wasn't positive")
+# The same goes for a part of a name with a length that X.509 forbids, such as the empty country that Milo writes.
+warnings.filterwarnings("ignore", message="Attribute's length must be")
 
 
 class PkiError(BridgeError):
