@@ -24,6 +24,19 @@ def test_a_value_is_left_out_only_after_it_was_refused_alone_and_not_for_ever(ad
     assert limit.packets(large, Terms())[1] == []
 
 
+def test_a_large_value_among_many_small_ones_costs_few_hang_ups():
+    limit = SizeLimit()
+    mixed = message({f"tag{index:03}": 255 for index in range(300)} | {"large": "x" * 5000})
+    for _ in range(5):
+        packets, left_out = limit.packets(mixed, Terms())
+        largest = max(packet.size for packet in packets)
+        if largest <= 1000:
+            break
+        assert limit.hung_up(mixed, largest)
+    assert largest <= 1000
+    assert left_out == ["large"]
+
+
 @pytest.mark.parametrize("for_its_size", [True, False])
 def test_what_hang_ups_taught_is_forgotten(advance, for_its_size):
     limit, many = SizeLimit(), message(dict.fromkeys(map(str, range(500)), 0))

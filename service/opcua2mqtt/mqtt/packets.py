@@ -82,8 +82,11 @@ def packet(terms: Terms, topic: str, payload: bytes, attributes: dict[str, str],
     return Packet(qos, bytes((first,)) + _length(len(name) + len(tail) + (2 if qos else 0)) + name, tail)
 
 
-def packets_for(message: Stored, terms: Terms, limit: int) -> tuple[list[Packet], list[str]]:
-    """The packets, none above the limit, and the names of values that had to be left out for that."""
+def packets_for(message: Stored, terms: Terms, limit: int, limit_alone: int) -> tuple[list[Packet], list[str]]:
+    """The packets, and the names of values that had to be left out.
+
+    No packet is above `limit`, except one that holds a single value, which may reach `limit_alone`.
+    """
     embedded = message.embed or not terms.version5
 
     def render(piece: Piece) -> Packet:
@@ -93,5 +96,16 @@ def packets_for(message: Stored, terms: Terms, limit: int) -> tuple[list[Packet]
     whole = Piece(message.payload, orjson.loads(message.attributes))
     if (single := render(whole)).size <= limit:
         return [single], []
-    pieces, too_large = split(whole, lambda piece: render(piece).size <= limit, message.record_name)
+    tag_name = message.record_name
+
+    def has_one_value(piece: Piece) -> bool:
+        return tag_name is not None or len(orjson.loads(piece.payload).keys() - {"ts_us"}) == 1
+
+    def fits(piece: Piece) -> bool:
+        size = render(piece).size
+        return size <= limit or (size <= limit_alone and has_one_value(piece))
+
+    if fits(whole):
+        return [single], []
+    pieces, too_large = split(whole, fits, tag_name)
     return [render(piece) for piece in pieces], too_large

@@ -29,14 +29,13 @@ class _Estimate:
     def packets(self, message: Stored, terms: Terms) -> tuple[list[Packet], list[str]]:
         if self._guess < MAX_PACKET and time.monotonic() > self._guess_until:
             self._forget()
-        packets, too_large = packets_for(message, terms, min(self._guess, terms.max_packet))
-        if not too_large or self._guess >= terms.max_packet:
-            return packets, too_large
-        if time.monotonic() > self._known_until:
+        if self._known < MAX_PACKET and time.monotonic() > self._known_until:
             self._known = MAX_PACKET
-        # What is too large for the guess goes whole, or by the last refusal. A message is never lost to either.
-        packets, too_large = packets_for(message, terms, min(self._known, terms.max_packet))
-        return (packets, too_large) if packets else packets_for(message, terms, terms.max_packet)
+        most = terms.max_packet
+        # A value that is too large for the guess goes alone, so that a refusal of its packet says something about it.
+        packets, too_large = packets_for(message, terms, min(self._guess, most), min(self._known, most))
+        # A message is never lost to what we have only concluded.
+        return (packets, too_large) if packets else packets_for(message, terms, most, most)
 
     def lower(self, refused_size: int, smallest: int, trusted_for: float) -> bool:
         """Returns False if packets cannot be made smaller, so that size was never the trouble."""
