@@ -1,5 +1,3 @@
-import static org.eclipse.milo.opcua.stack.core.types.builtin.unsigned.Unsigned.uint;
-
 import java.io.File;
 import java.io.IOException;
 import java.security.cert.X509Certificate;
@@ -8,7 +6,6 @@ import java.util.List;
 import java.util.Set;
 import org.eclipse.milo.opcua.sdk.server.OpcUaServer;
 import org.eclipse.milo.opcua.sdk.server.api.config.OpcUaServerConfig;
-import org.eclipse.milo.opcua.sdk.server.api.config.OpcUaServerConfigLimits;
 import org.eclipse.milo.opcua.sdk.server.identity.CompositeValidator;
 import org.eclipse.milo.opcua.sdk.server.identity.UsernameIdentityValidator;
 import org.eclipse.milo.opcua.sdk.server.identity.X509IdentityValidator;
@@ -16,7 +13,6 @@ import org.eclipse.milo.opcua.stack.core.security.DefaultCertificateManager;
 import org.eclipse.milo.opcua.stack.core.security.DefaultTrustListManager;
 import org.eclipse.milo.opcua.stack.core.security.TrustListManager;
 import org.eclipse.milo.opcua.stack.core.types.builtin.LocalizedText;
-import org.eclipse.milo.opcua.stack.core.types.builtin.unsigned.UInteger;
 import org.eclipse.milo.opcua.stack.core.util.validation.ValidationCheck;
 import org.eclipse.milo.opcua.stack.server.EndpointConfiguration;
 import org.eclipse.milo.opcua.stack.server.security.DefaultServerCertificateValidator;
@@ -38,12 +34,6 @@ final class Stack {
             new UsernameIdentityValidator(
                 options.anonymous, login -> security.knows(login.getUsername(), login.getPassword())),
             new X509IdentityValidator(security.userCertificates::contains)))
-        .setLimits(new OpcUaServerConfigLimits() {
-          @Override
-          public UInteger getMaxSessionCount() {
-            return uint(options.maxSessions);
-          }
-        })
         .build());
   }
 

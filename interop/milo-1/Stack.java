@@ -1,5 +1,3 @@
-import static org.eclipse.milo.opcua.stack.core.types.builtin.unsigned.Unsigned.uint;
-
 import java.security.KeyPair;
 import java.security.cert.X509Certificate;
 import java.util.LinkedHashSet;
@@ -7,7 +5,6 @@ import java.util.Set;
 import org.eclipse.milo.opcua.sdk.server.EndpointConfig;
 import org.eclipse.milo.opcua.sdk.server.OpcUaServer;
 import org.eclipse.milo.opcua.sdk.server.OpcUaServerConfig;
-import org.eclipse.milo.opcua.sdk.server.OpcUaServerConfigLimits;
 import org.eclipse.milo.opcua.sdk.server.identity.AnonymousIdentityValidator;
 import org.eclipse.milo.opcua.sdk.server.identity.CompositeValidator;
 import org.eclipse.milo.opcua.sdk.server.identity.UsernameIdentityValidator;
@@ -23,7 +20,6 @@ import org.eclipse.milo.opcua.stack.core.security.MemoryTrustListManager;
 import org.eclipse.milo.opcua.stack.core.security.RsaSha256CertificateFactory;
 import org.eclipse.milo.opcua.stack.core.types.builtin.LocalizedText;
 import org.eclipse.milo.opcua.stack.core.types.builtin.Matrix;
-import org.eclipse.milo.opcua.stack.core.types.builtin.unsigned.UInteger;
 import org.eclipse.milo.opcua.stack.core.util.validation.ValidationCheck;
 import org.eclipse.milo.opcua.stack.transport.server.tcp.OpcTcpServerTransport;
 import org.eclipse.milo.opcua.stack.transport.server.tcp.OpcTcpServerTransportConfig;
@@ -40,12 +36,6 @@ final class Stack {
             AnonymousIdentityValidator.INSTANCE,
             new UsernameIdentityValidator(login -> security.knows(login.getUsername(), login.getPassword())),
             new X509IdentityValidator(security.userCertificates::contains)))
-        .setLimits(new OpcUaServerConfigLimits() {
-          @Override
-          public UInteger getMaxSessions() {
-            return uint(options.maxSessions);
-          }
-        })
         .build();
     var transport = new OpcTcpServerTransport(OpcTcpServerTransportConfig.newBuilder().build());
     return new OpcUaServer(config, profile -> transport);

@@ -21,7 +21,7 @@ public final class Main {
     var commands = new Commands();
 
     Samples.add(space);
-    Moving.start(options, space, commands);
+    Moving.start(options, space);
     Controls.add(server, space, commands);
 
     server.startup().get();

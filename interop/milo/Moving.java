@@ -26,7 +26,6 @@ final class Moving {
   private final PrintStream journal;
   private final UaVariableNode counter;
   private final List<UaVariableNode> loadTags = new ArrayList<>();
-  private boolean paused = false;
   private int count = 0;
   private int loadSteps = 0;
 
@@ -40,14 +39,10 @@ final class Moving {
     }
   }
 
-  static void start(Options options, Space space, Commands commands) throws IOException {
+  static void start(Options options, Space space) throws IOException {
     var moving = new Moving(options, space);
     every(options.counterPeriodMs, moving::stepCounter);
     every(options.loadPeriodMs, moving::stepLoad);
-    commands.query("counter", request -> moving.count());
-    commands.query("loadSteps", request -> moving.loadSteps());
-    commands.query("pause", request -> moving.setPaused(true));
-    commands.query("resume", request -> moving.setPaused(false));
   }
 
   private static void every(double milliseconds, Runnable step) {
@@ -55,23 +50,7 @@ final class Moving {
     Executors.newSingleThreadScheduledExecutor().scheduleAtFixedRate(step, period, period, TimeUnit.MICROSECONDS);
   }
 
-  private synchronized int count() {
-    return count;
-  }
-
-  private synchronized int loadSteps() {
-    return loadSteps;
-  }
-
-  private synchronized int setPaused(boolean paused) {
-    this.paused = paused;
-    return count;
-  }
-
-  private synchronized void stepCounter() {
-    if (paused) {
-      return;
-    }
+  private void stepCounter() {
     count++;
     Instant now = Instant.now().truncatedTo(ChronoUnit.MICROS);
     // The journal comes first, so that no client has a value that it lacks.
@@ -79,10 +58,7 @@ final class Moving {
     space.set(counter, uint(count), StatusCode.GOOD, new DateTime(now));
   }
 
-  private synchronized void stepLoad() {
-    if (paused) {
-      return;
-    }
+  private void stepLoad() {
     loadSteps++;
     DateTime now = DateTime.now();
     for (int index = 0; index < loadTags.size(); index++) {

@@ -28,8 +28,6 @@ final class Options {
   String privateKey = null;
   String applicationUri = "urn:opcua2mqtt:interop";
 
-  int maxSessions = 100;
-
   double counterPeriodMs = 50;
   /** A file that gets a line for each step of the counter: its time in microseconds, and its value. */
   String journal = null;

@@ -9,40 +9,39 @@ from tests.support.process import Process
 
 BUILD = Path(__file__).parents[2] / "build" / "interop"
 MILO_VERSIONS = ("milo-1", "milo-0.6")
-# These shorten the start. A benchmark's server should go without.
+# Java's options for a short start, at the cost of speed later on.
 QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 
 
 class JavaPartner(NodeServer):
     """A program that takes its options and its commands as the node-opcua server does."""
 
-    def __init__(self, name, folder, java_options, **options):
+    def __init__(self, name, folder, **options):
         assert (BUILD / name / ".built").exists(), f"{name} is not built: run `make partners`"
         super().__init__(folder, **options)
         self.name = name
-        self.java_options = java_options
 
     def start(self):
         """Changes to `options` take effect here."""
         class_path = f"{BUILD / self.name}/classes:{BUILD / self.name}/lib/*"
         options = json.dumps(self.options, default=str)
-        self.command = ["java", *self.java_options, "-cp", class_path, "Main", options]
+        self.command = ["java", *QUICK_START, "-cp", class_path, "Main", options]
         return Process.start(self)
 
 
 class Milo(JavaPartner):
     """The OPC UA server on one of MILO_VERSIONS. `certificate` is the file of its own, once it has started."""
 
-    def __init__(self, folder, version, java_options=QUICK_START, **options):
-        super().__init__(version, folder, java_options, **options)
+    def __init__(self, folder, version, **options):
+        super().__init__(version, folder, **options)
         self.endpoint += options.get("path", "")
 
 
 class HiveMq(JavaPartner):
     """The MQTT broker."""
 
-    def __init__(self, folder, java_options=QUICK_START, **options):
-        super().__init__("hivemq", folder, java_options, **options)
+    def __init__(self, folder, **options):
+        super().__init__("hivemq", folder, **options)
         del self.options["pkiDir"]
         self.options["folder"] = folder
         self.url = f"mqtt://127.0.0.1:{self.port}"
@@ -61,8 +60,11 @@ class MiloPlc(NodePlc):
         self.port = self.server.port
 
     def subscription(self, subscription_id):
-        """What Milo knows of it: `session`, `keepAliveCount`, `transfers` and `republished`."""
+        """What Milo knows of it: `transfers` and `republished`. None once it is gone."""
         return self.server.ask("subscription", subscriptionId=subscription_id)
+
+    def close_session_of(self, subscription_id):
+        self.server.ask("closeSessionOf", subscriptionId=subscription_id)
 
 
 def start_milo(rig, version, **options):

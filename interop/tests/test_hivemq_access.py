@@ -88,9 +88,6 @@ def test_a_denied_topic_delays_no_other_on_mqtt_3(rig, hivemq, subscriber, simul
 @pytest.mark.parametrize("denied", ["opcua2mqtt/#", "opcua2mqtt/+/sources/#"])
 def test_denied_status_topics_do_not_hold_up_the_readings(rig, hivemq, subscriber, simulator, denied):
     hivemq.ask("setDenied", denied=[denied])
-    relay = rig.relay(hivemq)
-    bridge = start_bridge(rig, relay.url, simulator, ["a"])
-    bridge.wait_for(lambda: subscriber.messages or relay.connections > 5, "a reading")
-    assert subscriber.messages
+    bridge = start_bridge(rig, hivemq.url, simulator, ["a"])
     assert_nothing_is_lost(subscriber, simulator, "a")
     assert bridge.events("broker.status_denied")

@@ -54,12 +54,10 @@ def test_qos_and_retain_are_what_the_broker_offers_also_for_the_will(request, ri
 def test_a_refused_will_does_not_hold_up_the_readings_on_mqtt_3(rig, no_retain, simulator):
     """That version has no code for a retained will that is not supported, so HiveMQ answers "Not authorized"."""
     subscriber = rig.subscriber(no_retain, "opcua/+/old")
-    relay = rig.relay(no_retain)
-    bridge = rig.bridge(
-        {"mqtt": {"url": relay.url, "protocol": "3.1.1"}, "sources": [source("old", simulator.endpoint)]}
-    )
-    bridge.wait_for(lambda: subscriber.messages or relay.connections > 7, "a reading")
-    assert subscriber.messages
+    mqtt = {"url": no_retain.url, "protocol": "3.1.1"}
+    bridge = rig.bridge({"mqtt": mqtt, "sources": [source("old", simulator.endpoint)]})
+    subscriber.wait_for("opcua/+/old", 5)
+    assert "not retained" in bridge.wait_for_event("broker.will_refused")["effect"]
 
 
 @pytest.mark.parametrize(("name", "protocol"), [("stock", "5"), ("stock", "3.1.1"), ("limited", "5")])

@@ -25,7 +25,7 @@ def plant(running, milo):
     for audit in running.audits():
         audit.assert_complete()
     assert [line.subscription_id for line in lines] == subscriptions
-    assert milo.session_count == len(lines)
+    assert milo.session_count == milo.server.ask("subscriptionCount") == len(lines)
 
 
 test_plc_link_cut = shared.test_plc_link_cut

@@ -10,6 +10,8 @@ from tests.support.reading_suite import MODES, ReadingSuite, start_site
 from tests.support.type_table import STRUCTURES, TYPES, UNSUPPORTED, type_nodes
 
 LOAD_TAGS = 1200
+TEMPERATURE = {"node_id": "ns=2;s=Press/Temp", "name": "temperature"}
+DEADBANDS = {"absolute": 5, "percent": "2.5%"}  # the EURange is 0 to 200
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +20,7 @@ def site(version_rig, version):
     sources = [
         *(source(f"range-{mode}", plc.endpoint, type_nodes(["Range"]), mode=mode) for mode in MODES),
         source("load", plc.endpoint, [{"browse": "/Objects/Load"}]),
+        *(source(id, plc.endpoint, [TEMPERATURE | {"deadband": band}]) for id, band in DEADBANDS.items()),
         source("sampled", plc.endpoint, subscribe={"sampling_interval": "200ms"}),
     ]
     with pytest.MonkeyPatch.context() as patch:
@@ -44,6 +47,16 @@ class TestMilo(ReadingSuite):
     def test_values_that_milo_samples(self, site):
         counts = [message.payload["Counter"] for message in site.subscriber.wait_for("opcua/+/sampled", 5)]
         assert counts == sorted(set(counts))
+
+    def test_a_deadband_holds_back_small_changes(self, site):
+        topics = [f"opcua/+/{id}" for id in DEADBANDS]
+        for topic in topics:
+            site.subscriber.wait_for(topic)
+        for value in (71, 72, 76, 77, 73, 82, 70):  # it ends where it began, for the other tests
+            site.plc.ask("writeFloat", path="Press/Temp", value=value)
+        for topic in topics:
+            site.subscriber.wait_for(topic, 2, where=lambda message: message.payload["temperature"] == 70)
+            assert site.subscriber.values(topic, "temperature") == [70, 76, 82, 70]
 
     def test_browse_shows_a_variable_with_its_type_and_value(self, site):
         result = run_command("browse", site.plc.endpoint, "--filter", "*Temp")

@@ -7,7 +7,7 @@ import pytest
 from interop.tests.partners import start_milo
 from opcua2mqtt.simulator import SECURE_POLICIES
 from tests.pki.factory import certificate
-from tests.pki.site import COMBINATIONS, PASSWORD, failure, wait_for_values
+from tests.pki.site import COMBINATIONS, IDENTITIES, MODES, PASSWORD, failure, wait_for_values
 from tests.support.process import run_command
 
 
@@ -20,6 +20,14 @@ def test_every_combination_reads(rig, site, milo):
         assert second["Counter"] > first["Counter"]
     assert bridge.stop() == 0
     assert PASSWORD.encode() not in relay.to_server
+
+
+def test_basic256_reads_where_it_is_named(rig, site, version):
+    plc = start_milo(rig, version, discoveryEndpoint=True, **site.node_options(policies=["basic256"]))
+    sources = [site.source(f"{mode}-{who}", plc, "basic256", mode, who) for mode in MODES for who in IDENTITIES]
+    bridge = rig.bridge({"sources": sources}, "--print")
+    for source in sources:
+        assert "Counter" in wait_for_values(bridge, source["id"])[0]
 
 
 def test_each_refusal_is_final_after_one_attempt(rig, site, milo):
@@ -69,3 +77,5 @@ def test_discovery_has_a_path_of_its_own(rig, site, hardened, suffix):
     bridge.wait_for(lambda: bridge.printed or bridge.events("source.disconnected"), "the first attempt")
     assert bridge.events("source.disconnected") == []
     assert wait_for_values(bridge, "a")
+    # Milo's certificate has an empty country, which makes the cryptography package warn.
+    assert [line for line in bridge.stderr if not line.startswith("{")] == []
