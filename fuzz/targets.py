@@ -16,7 +16,7 @@ from opcua2mqtt.opcua.structures.definitions import DataType, Definitions, EnumD
 from opcua2mqtt.opcua.structures.dictionary import Dictionaries, Dictionary, Entry
 from opcua2mqtt.opcua.structures.layouts import Layouts
 from opcua2mqtt.opcua.structures.shapes import Unusable
-from opcua2mqtt.opcua.wire import decode
+from opcua2mqtt.opcua.wire import decode, notifications
 from opcua2mqtt.opcua.wire.builtin import NULL_NODE, Reader, decoding
 from opcua2mqtt.opcua.wire.replies import Reply, open_reply, parse
 from opcua2mqtt.opcua.wire.transport import Transport
@@ -76,8 +76,8 @@ def _response(service, reader):
     if service == "Read":
         return decode.read_results(reader)[0].values
     if service == "Publish":
-        decode.publish_header(reader)
-        return decode.notification(reader).batch.values
+        notifications.publish_header(reader)
+        return notifications.notification(reader).batch.values
     if service == "Browse":
         return [browsing._read_page(reader) for _ in range(reader.count())]
     if service == "GetEndpoints":

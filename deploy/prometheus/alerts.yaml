@@ -35,6 +35,17 @@ groups:
         annotations:
           summary: "Source {{ $labels.source }} cannot reach its PLC."
 
+      - alert: Opcua2mqttGroupDown
+        expr: |
+          opcua_group_streaming == 0
+          and on (job, instance, source) opcua_source_state{state=~"streaming|dropping"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            A group of source {{ $labels.source }}{{ with $labels.group }}, {{ . }},{{ end }} is not being read.
+            The status page says why.
+
       - alert: Opcua2mqttSourceFlapping
         expr: |
           (
@@ -107,6 +118,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The outbox of {{ $labels.instance }} is full, or nearly. With no room, values are dropped."
+
+      - alert: Opcua2mqttDiskError
+        expr: opcua_outbox_disk_error == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk under the outbox of {{ $labels.instance }} fails. /readyz gives the error."
 
       - alert: Opcua2mqttCertificateExpiring
         expr: opcua_certificate_expiry_timestamp_seconds - time() < 30 * 86400

@@ -2,9 +2,11 @@
 
 from asyncua.ua.status_codes import StatusCodes, code_to_name_doc
 
-__all__ = ["StatusCodes", "is_bad", "overflowed", "status_name"]
+__all__ = ["SEMANTICS_CHANGED", "STRUCTURE_CHANGED", "StatusCodes", "is_bad", "overflowed", "status_name"]
 
 _OVERFLOW_BITS = 0x480  # "the info bits are about a DataValue", and its overflow bit (Part 4, 7.39)
+SEMANTICS_CHANGED = 0x4000  # its range, unit or texts have changed
+STRUCTURE_CHANGED = 0x8000  # its data type's layout has changed
 
 
 def status_name(status: int) -> str:

@@ -50,6 +50,23 @@ async def test_an_emptied_secret_waits_for_its_content_or_for_sighup(secret):
         running.cancel()
 
 
+async def test_an_edit_that_is_rejected_leaves_the_logging_alone(secret, monkeypatch):
+    levels = []
+    monkeypatch.setattr(reload, "configure_logs", lambda level, _style: levels.append(level))
+    path = secret.with_name("bridge.yaml")
+    status = Status()
+    reloader = reload.Reloader(path, status)
+    secret.write_text("")
+    path.write_text(path.read_text() + "\nlog: {level: debug}\n")
+    async with asyncio.timeout(TIMEOUT), asyncio.TaskGroup() as tasks:
+        running = tasks.create_task(reloader.run(Passwords()))
+        while not status.config_error:
+            await asyncio.sleep(0.01)
+        running.cancel()
+    assert "has become empty" in status.config_error
+    assert levels == ["info"]
+
+
 async def test_an_edit_during_the_first_reading_is_not_missed(secret, monkeypatch):
     def edit_once(config):
         if secret.read_text() != "second":

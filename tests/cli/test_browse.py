@@ -141,3 +141,29 @@ def test_progress_goes_to_stderr_and_only_for_long_work(monkeypatch, capsys):
         for clock.now, count in [(0.5, 1000), (2, 2000), (3, 3000), (8, 8000)]:
             show(count)
     assert capsys.readouterr() == ("", "values read: 2,000 of 9,000\nvalues read: 8,000 of 9,000\n")
+
+
+def test_the_printed_settings_of_a_fleet_are_whole_and_hold_no_secret(tmp_path):
+    (tmp_path / "b.yaml").write_text("""
+x-login: &login {kind: username, username: u, password: secret-1}
+brokers: {cloud.eu: {url: "mqtts://cloud.example", username: u, password: secret-2, tls: {ca: ca.pem}}}
+defaults:
+  config: {security_policy: none, security_mode: none, auth: *login, cert: {pki_dir: pki, ephemeral: true}}
+  groups: [{id: slow, mode: poll, interval: 1m, nodes: [i=5]}, {id: fast, nodes: [i=6]}]
+  publish: {broker: cloud.eu, topic: "p/{group}"}
+sources:
+  - {id: open, config: {endpoint: "opc.tcp://192.0.2.10:4840"}}
+  - {id: secured, config: {endpoint: "opc.tcp://192.0.2.11:4840", security_policy: basic256sha256, security_mode: sign}}
+""")
+    target = parse_target(str(tmp_path / "b.yaml"), "open")
+    data, notes = carry_over(target, [{"node_id": "i=1", "name": "a"}])
+    text = dump_config(data)
+    assert "secret" not in text and "other groups are left out" in "".join(notes)
+    (copy := tmp_path / "elsewhere" / "c.yaml").parent.mkdir()
+    copy.write_text(text)
+    after = load_config(copy, {"PLC_PASSWORD": "secret-1", "BROKER_PASSWORD_CLOUD_EU": "secret-2"})
+    (source,) = after.sources
+    (group,) = source.groups
+    assert (source.config, group.streams) == (target.source.config, target.source.groups[0].streams)
+    assert (group.id, group.interval, [node.name for node in group.nodes]) == ("slow", 60, ["a"])
+    assert after.all_brokers["cloud.eu"].tls.ca == tmp_path / "ca.pem"

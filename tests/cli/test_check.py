@@ -5,7 +5,11 @@ import pytest
 
 from opcua2mqtt.cli.check import report, server
 from opcua2mqtt.cli.check.findings import Finding
+from opcua2mqtt.config import config_from_data
 from opcua2mqtt.opcua.session.sizes import CallSizes
+from tests.support import wire
+from tests.support.bridge import source
+from tests.support.fake_server import FakeServer
 
 
 @pytest.mark.parametrize(
@@ -40,3 +44,23 @@ def test_the_text_is_bounded_and_inert_and_no_failure_hides_behind_good_nodes():
     assert all(line.isprintable() for line in lines)
     assert any("FAILED" in line and "last" in line for line in lines)
     assert lines[-1] == "1,000 passed, 0 warnings, 1 failed."
+
+
+@pytest.mark.parametrize(
+    ("changes", "result"),
+    [
+        (wire.without_length(811, wire.array([wire.pack("IB", 0, 1) + wire.int32(5)]) + wire.NULL), "passed"),
+        (wire.extension(811, wire.array([wire.pack("IBB", 0, 1, 63)]) + wire.NULL), "failed"),
+    ],
+)
+async def test_it_subscribes_and_decodes_what_comes(rig, changes, result):
+    def publish(peer):
+        peer.answer(wire.pack("I", 1) + wire.NULL + wire.pack("BIq", 0, 1, 0) + wire.array([changes]) + wire.NULL * 2)
+
+    plc = rig.add(FakeServer(Publish=publish, DeleteMonitoredItems=lambda peer: peer.answer(wire.NULL * 2)))
+    plc.space.variable("a", wire.int32(5), wire.INT32)
+    data = {"sources": [source("plc", plc.endpoint, ["ns=1;s=a"], reconnect={"resume_window": "2m"})]}
+    findings = await server.check_source(config_from_data(data, rig.folder, {}).sources[0])
+    by_check = {finding.check: finding for finding in findings}
+    assert by_check["subscription"].result == result
+    assert by_check["login"].detail == "anonymous; the session outlives a lost link by 60s, less than resume_window"

@@ -36,4 +36,4 @@ def problem(folder, text, environ=None):
 
 
 def nodes_of(config):
-    return config.sources[0].config.nodes
+    return config.sources[0].groups[0].nodes

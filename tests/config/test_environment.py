@@ -30,8 +30,10 @@ def test_the_environment_alone_is_enough():
     )
     config = load_config(None, ALONE | more)
     (source,) = config.sources
-    auth, subscribe = source.config.auth, source.config.subscribe
-    assert (source.id, source.publish.retain, config.state_dir) == ("plc", True, Path.cwd() / "opcua2mqtt.state")
+    (group,) = source.groups
+    auth = source.config.auth
+    subscribe = group.subscribe
+    assert (source.id, group.streams[0].retain, config.state_dir) == ("plc", True, Path.cwd() / "opcua2mqtt.state")
     assert (auth.username, auth.password.get_secret_value()) == ("null", "[0123]")
     assert (subscribe.queue_size, subscribe.sampling_interval) == (30, 0.1)
     assert [(node.name, node.queue_size) for node in nodes_of(config)] == [("1", None), ("1.50", 20)]
@@ -72,6 +74,9 @@ def test_kubernetes_service_links_are_ignored():
         ("ENDPOINT", "x", "did you mean OPCUA2MQTT_SOURCE__ENDPOINT?"),
         ("MQTT__PORT", "1883", "unknown variable"),
         ("MQTT__PASWORD", "SECRET", "did you mean OPCUA2MQTT_MQTT__PASSWORD?"),
+        ("BROKERS__B__PASWORD", "SECRET", "did you mean OPCUA2MQTT_BROKERS__B__PASSWORD?"),
+        ("DEFAULTS__CONFIG__REQUEST_TIMEOUT", "soon", "defaults.config.request_timeout: must be"),
+        ("GROUPS", '[{"id": "g"}]', "sources[0].groups[0].nodes: is required"),
         ("MQTT__URL", "mqtt://u:SECRET@b", "mqtt.url: may not hold a user name or password"),
         ("MQTT", "SECRET", "must be a JSON object"),
         ("MQTT", '{"url": "a", "url": "b"}', "duplicate key"),
@@ -95,3 +100,57 @@ def test_without_a_file_a_missing_key_is_named_by_its_variable():
         load_config(None, ALONE | env(SOURCE__SECURITY_MODE=""))
     with pytest.raises(ConfigError, match="no configuration: name a YAML file"):
         load_config(None, {})
+
+
+def test_the_only_sources_variables_beat_its_defaults(tmp_path):
+    text = f"defaults:\n  config: {{{PLAIN}, nodes: [i=1]}}\n  publish: {{topic: t, qos: 2}}\nsources: [{{id: a}}]"
+    (source,) = load(tmp_path, text, env(SOURCE__ENDPOINT="opc.tcp://other:1", PUBLISH__QOS="0")).sources
+    (stream,) = source.groups[0].streams
+    assert (source.config.host, stream.topic, stream.qos) == ("other", "t", 0)
+
+
+def test_variables_set_defaults_for_several_sources(tmp_path):
+    text = document() + f"  - {{id: b, config: {{{PLAIN}, nodes: [i=1]}}, vars: {{site: own}}}}"
+    variables = env(DEFAULTS__VARS__SITE="true", DEFAULTS__PUBLISH__TOPIC="{site}/{source}")
+    assert [each.groups[0].streams[0].topic for each in load(tmp_path, text, variables).sources] == ["true/a", "own/b"]
+
+
+def test_the_environment_alone_gives_groups_and_brokers():
+    variables = env(
+        SOURCE__NODES="",
+        GROUPS='[{"id": "g", "nodes": ["i=1"]}]',
+        VARS__AREA="4",
+        PUBLISH='[{"broker": "cloud", "topic": "{area}/{group}"}, {"broker": "Far"}]',
+        BROKERS='{"Far": {"url": "mqtt://far"}}',
+        BROKERS__FAR__CLIENT_ID="c",
+        BROKERS__CLOUD__URL="mqtt://cloud",
+    )
+    config = load_config(None, ALONE | variables)
+    assert [stream.topic for stream in config.sources[0].groups[0].streams] == ["4/g", "opcua/plc/plc/g"]
+    brokers = {name: (broker.host, broker.client_id) for name, broker in config.all_brokers.items()}
+    assert brokers == {"Far": ("far", "c"), "cloud": ("cloud", None)}
+
+
+def test_a_variable_finds_a_broker_whose_name_it_cannot_spell(tmp_path):
+    text = document(top="brokers: {Cloud-EU: {url: 'mqtt://b', username: u}}")
+    config = load(tmp_path, text, env(BROKERS__CLOUD_EU__PASSWORD="[0123]"))
+    assert config.all_brokers["Cloud-EU"].password.get_secret_value() == "[0123]"
+    found = problem(tmp_path, text, env(BROKERS__CLOUD_EU__PROTOCOL="4"))
+    assert found.startswith("OPCUA2MQTT_BROKERS__CLOUD_EU__PROTOCOL: brokers.Cloud-EU.protocol: must be")
+
+
+def test_a_misspelt_broker_is_blamed_on_its_variable(tmp_path):
+    found = problem(tmp_path, document(), env(BROKERS__CLOD__USERNAME="u"))
+    assert found.startswith("OPCUA2MQTT_BROKERS__CLOD__USERNAME: brokers.clod.url: is required")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        document().replace("publish: {}", "publish: [{}, {format: record}]"),
+        document(top="defaults: {publish: [{}, {format: record}]}").replace("publish: {}", ""),
+    ],
+    ids=["own", "default"],
+)
+def test_a_publish_variable_never_replaces_a_list_of_streams(tmp_path, text):
+    assert "publish is a list" in problem(tmp_path, text, env(PUBLISH__QOS="0"))

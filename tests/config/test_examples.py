@@ -44,9 +44,9 @@ def test_example(path, schema):
 
 async def test_the_examples_name_nodes_that_the_simulator_has(simulator):
     local = [path for path in EXAMPLES if "opc.tcp://127.0.0.1" in path.read_text(encoding="utf-8")]
-    node_ids = {
-        node.target for path in local for node in nodes_of(load_config(path, {})) if type(node.target) is NodeId
-    }
+    configs = [load_config(path, variables(path.read_text(encoding="utf-8"))) for path in local]
+    groups = [group for config in configs for group in config.sources[0].groups]
+    node_ids = {node.target for group in groups for node in group.nodes if type(node.target) is NodeId}
     assert len(node_ids) > 3
     async with Client(simulator.endpoint) as client:
         for namespace, identifier in node_ids:
@@ -75,10 +75,10 @@ def test_sheet_in_the_manual(tmp_path):
 
 
 def test_every_key_is_described_in_the_schema_and_the_manual(schema):
-    blocks = [schema.schema, *schema.schema["$defs"].values()]
-    blocks += schema.schema["$defs"]["SourceConfig"]["properties"]["nodes"]["items"]["anyOf"][1:]
+    blocks = [schema.schema, schema.schema["properties"]["sources"]["items"], *schema.schema["$defs"].values()]
+    blocks += schema.schema["$defs"]["Node"]["anyOf"][1:]
     for block in blocks:
-        for key, field in block["properties"].items():
+        for key, field in block.get("properties", {}).items():
             assert field.get("description") or "$ref" in field
             assert re.search(rf"[`.{{ ]{key}[`.:]", MANUAL), key
             if "default" in field:
@@ -90,11 +90,12 @@ def test_the_schema_takes_what_the_loader_takes(tmp_path, schema):
         f"{EPHEMERAL.replace('mode: sign', 'mode: SignAndEncrypt')}, request_timeout: '${{env:T}}', "
         "subscribe: {keyframe_interval: off, sampling_interval: 0}",
         nodes=[
-            "{node_id: i=1, name: on, deadband: 2%}",
+            "{node_id: i=1, name: on, deadband: 2%, queue_size: auto}",
             "{namespace_index: 1, identifier: 7, identifier_type: NUMERIC}",
         ],
         publish="retain: yes, qos: '2'",
-        top="mqtt: {protocol: 5, username: 1, password: 0123}\nhttp: {listen: off}\nshard: {count: 3, index: b-2}",
+        top="x-a: 1\nmqtt: {protocol: 5, username: 1, password: 0123}\n"
+        "http: {listen: off}\nshard: {count: 3, index: b-2}",
     )
     assert load(tmp_path, text, {"T": "1"}).sources
     schema.validate(yaml.safe_load(text))
@@ -112,6 +113,12 @@ def test_the_schema_takes_what_the_loader_takes(tmp_path, schema):
         document(nodes=["{node_id: i=1, path: /A}"]),
         document(nodes=["{identifier: 1}"]),
         document(publish="qos: 3"),
+        document(top="    groups: [{id: g}]"),
+        document(top="    groups: [{id: g, nodes: [i=1], publish: [{qos: 3}]}]"),
+        document(top="brokers: {cloud: {username: u}}"),
+        document(top="defaults: {id: a}"),
+        document(top="defaults: {config: {mode: push}}"),
+        f"sources: [{{id: a, config: {{{PLAIN}}}}}]",
     ],
     ids=lambda text: "",
 )

@@ -76,7 +76,7 @@ sources:
 """
     first, second = load(tmp_path, text, {"N": "${env:M}"}).sources
     assert (first.config.request_timeout, second.config.request_timeout) == (5, 9)
-    assert first.config.nodes[0].name == second.config.nodes[0].name == "${env:M}"
+    assert first.groups[0].nodes[0].name == second.groups[0].nodes[0].name == "${env:M}"
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from opcua2mqtt.config import HttpConfig, MqttConfig, ShardConfig
+from opcua2mqtt.config import HttpConfig, MqttConfig, ShardConfig, Stream
 from tests.config.helpers import EPHEMERAL, PLAIN, SECURED, document, load, problem, problems
 
 
@@ -22,6 +22,7 @@ def test_defaults(tmp_path):
             "max_rate": None,
             "max_packet_size": None,
         },
+        "brokers": {},
         "state_dir": tmp_path / "bridge.state",
         "buffer": {"max_size": 2**30, "capacity": None, "offer_timeout": 1, "on_full": "drop_newest"},
         "shutdown_grace": 5,
@@ -32,17 +33,18 @@ def test_defaults(tmp_path):
         "warnings": [],
     }
     (source,) = config.own_sources()
+    (group,) = source.groups
     read = source.config
-    assert (read.host, read.port, read.mode, read.request_timeout) == ("plc", 4840, "subscribe", 5)
+    assert (read.host, read.port, group.mode, read.request_timeout) == ("plc", 4840, "subscribe", 5)
     assert read.auth.kind == "anonymous"
-    assert list(dict(read.subscribe).values()) == [1, 0.25, 10, None]
+    assert list(dict(group.subscribe).values()) == [1, 0.25, None, None]
     assert list(dict(read.reconnect).values()) == [1, 30, 12, 60]
-    assert list(dict(source.publish).values()) == ["grouped", "opcua/{host}/{source}", 1, False, False, "properties"]
+    assert group.streams == (Stream("mqtt", "grouped", "opcua/plc/a", 1, False, False, "properties"),)
 
 
 def test_record_has_a_topic_for_each_node(tmp_path):
     config = load(tmp_path, document(publish="format: RECORD"))
-    assert config.sources[0].publish.topic == "opcua/{host}/{source}/{name}"
+    assert config.sources[0].groups[0].streams[0].topic == "opcua/plc/a/{name}"
 
 
 def test_paths_start_at_the_file_or_at_pki_dir(tmp_path):
@@ -210,7 +212,7 @@ def test_a_new_shard_takes_only_its_own_share():
 
 def test_off_survives_a_tool_that_rewrites_it_as_false(tmp_path):
     config = load(tmp_path, document(f"{PLAIN}, subscribe: {{keyframe_interval: false}}", top="http: {listen: False}"))
-    assert (config.http.address, config.sources[0].config.subscribe.keyframe_interval) == (None, None)
+    assert (config.http.address, config.sources[0].groups[0].subscribe.keyframe_interval) == (None, None)
 
 
 def test_a_file_cannot_be_the_state_dir(tmp_path):

@@ -145,8 +145,32 @@ def test_a_sheet_that_cannot_be_read_with_certainty(tmp_path, content, expected)
 
 def test_likely_slips_get_a_warning(tmp_path):
     column, seconds = load(*sheet(tmp_path, "Node ID,Deadbnd,Sampling interval\ni=1,1,500\ni=2,1,500")).warnings
-    assert "'Deadbnd' is ignored; if it is meant as deadband" in column
+    assert "'Deadbnd' is ignored; to have it read, give it the title 'Deadband'" in column
     assert "row 2: sampling_interval: 500 means seconds" in seconds
+
+
+@pytest.mark.parametrize(
+    ("titles", "expected"),
+    [
+        ("Scan rate (ms)", "'Scan rate (ms)' is ignored; to have it read, give it the title 'Sampling interval (ms)'"),
+        ("Scan rates", "give it the title 'Sampling interval'"),
+        ("Hysteresis [%]", "give it the title 'Deadband (%)'"),
+        ("Sampling interval,Scan rate", "the column 'Scan rate' is ignored; the titles that are read are Node ID, "),
+        ("Plant,Comment,Cabinet", "the columns 'Plant', 'Cabinet' are ignored"),
+    ],
+)
+def test_an_ignored_column_is_named(tmp_path, titles, expected):
+    (warning,) = load(*sheet(tmp_path, f"Node ID,{titles}\ni=1")).warnings
+    assert warning.startswith("tags.csv: ") and expected in warning
+
+
+@pytest.mark.parametrize(
+    "content",
+    [write_sheet([("i=1", "a", "Double", 1.5)]), "#,Node ID,Comment,Notes,,\n1,i=1", "Adresse;Name\ni=1;a"],
+    ids=["browse", "comments", "another title for the ids"],
+)
+def test_columns_that_surprise_nobody_get_no_warning(tmp_path, content):
+    assert load(*sheet(tmp_path, content)).warnings == []
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)

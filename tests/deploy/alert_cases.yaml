@@ -385,3 +385,32 @@ tests:
           - exp_labels: {job: plant, instance: b, severity: warning}
             exp_annotations:
               summary: b refused an edit of its configuration, or needs a restart to apply it.
+
+  - name: a group stops while its source goes on, and another stops with its source
+    interval: 1m
+    input_series:
+      - {series: 'opcua_group_streaming{job="plant", instance="a", source="press", group="fast"}', values: 1 0x5}
+      - {series: 'opcua_source_state{job="plant", instance="a", source="press", state="streaming"}', values: 1x6}
+      - {series: 'opcua_group_streaming{job="plant", instance="a", source="oven"}', values: 1 0x5}
+      - {series: 'opcua_source_state{job="plant", instance="a", source="oven", state="streaming"}', values: 1 0x5}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: Opcua2mqttGroupDown}
+      - eval_time: 4m
+        alertname: Opcua2mqttGroupDown
+        exp_alerts:
+          - exp_labels: {job: plant, instance: a, source: press, group: fast, severity: warning}
+            exp_annotations:
+              summary: A group of source press, fast, is not being read. The status page says why.
+
+  - name: the disk fails
+    interval: 1m
+    input_series:
+      - {series: 'opcua_outbox_disk_error{job="plant", instance="a"}', values: 0 0 1 1}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: Opcua2mqttDiskError}
+      - eval_time: 2m
+        alertname: Opcua2mqttDiskError
+        exp_alerts:
+          - exp_labels: {job: plant, instance: a, severity: critical}
+            exp_annotations:
+              summary: The disk under the outbox of a fails. /readyz gives the error.

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from opcua2mqtt.status import Status
+from opcua2mqtt.status import BrokerStatus, Status
 from opcua2mqtt.web.metrics import make_registry
 from tests.web.site import add_source
 
@@ -17,7 +17,7 @@ CASES = Path(__file__).with_name("alert_cases.yaml")
 
 
 def families():
-    status = Status()
+    status = Status(brokers={"mqtt": BrokerStatus()})
     add_source(status, "press", {}).certificate_expiry["client"] = 1
     return list(make_registry(status).collect())
 

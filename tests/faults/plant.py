@@ -19,23 +19,26 @@ def _number(message):
 
 
 class Line:
-    """One source: its PLC, its link, and what the subscriber has of it."""
+    """One stream of a source: its PLC, its link, and what a subscriber has of it."""
 
-    def __init__(self, plant, id, plc, relay):
-        self.plant, self.id, self.plc, self.relay = plant, id, plc, relay
-        self.topic = f"opcua/127.0.0.1/{id}"
-        self._since_us, self._first_message = 0, 0
+    def __init__(self, plant, id, plc, relay, group=None, subscriber=None):
+        self.plant = plant
+        self.id = id
+        self.plc = plc
+        self.relay = relay
+        self.topic = f"opcua/127.0.0.1/{id}" + (f"/{group}" if group else "")
+        self.subscriber = subscriber or plant.subscriber
+        self._since_us = 0
+        self._first_message = 0
 
     @property
     def messages(self):
         """Since `begin`."""
-        return [
-            message for message in self.plant.subscriber.messages[self._first_message :] if message.topic == self.topic
-        ]
+        return [message for message in self.subscriber.messages[self._first_message :] if message.topic == self.topic]
 
     @property
     def newest(self):
-        return next((m for m in reversed(self.plant.subscriber.messages) if m.topic == self.topic), None)
+        return next((m for m in reversed(self.subscriber.messages) if m.topic == self.topic), None)
 
     @property
     def subscription_id(self):
@@ -54,13 +57,13 @@ class Line:
     def begin(self):
         """Starts the time that `audit` looks at."""
         self.catch_up()
-        self._first_message, self._since_us = len(self.plant.subscriber.messages), now_us()
+        self._first_message, self._since_us = len(self.subscriber.messages), now_us()
         return self
 
     def audit(self, until_us=None):
         until_us = until_us or now_us()
         self.catch_up(until_us)
-        earlier = {_number(message) for message in self.plant.subscriber.messages[: self._first_message]}
+        earlier = {_number(message) for message in self.subscriber.messages[: self._first_message]}
         messages = [message for message in self.messages if _number(message) not in earlier]
         return audit(self.plc.changes, messages, self._since_us, until_us)
 
@@ -74,6 +77,8 @@ class Line:
 
 
 class Plant:
+    """Sources are added before `start`. `lines` has one entry for each stream."""
+
     def __init__(self, rig, site=None):
         self.rig, self.site = rig, site or Site(rig.new_folder("site"))
         self.broker = rig.broker(persistent=True)
@@ -81,6 +86,7 @@ class Plant:
         self.subscriber = rig.subscriber(self.broker, "opcua/#")
         self.lines, self.sources = {}, {}
         self.bridge = None
+        self.second_uplink = None
 
     def add(self, id, plc, *, policy="none", identity="anonymous", config=None, **changes):
         """`changes` are those of Site.source. `config` is for a key that it takes for its own, such as `mode`."""
@@ -93,9 +99,39 @@ class Plant:
                 del self.sources[id]["config"]["subscribe"]
         return line
 
-    def start(self, **config):
+    def add_group(self, id, group, *, both_brokers=False, **keys):
+        """To the source with this id. Returns a line for each of its streams."""
+        source = self.lines[id]
+        lines = {f"{id}/{group}": Line(self, id, source.plc, source.relay, group)}
+        entry = {"id": group, "nodes": NODES, "subscribe": dict(self.sources[id]["config"].get("subscribe", {}))} | keys
+        if entry.get("mode") == "poll":
+            del entry["subscribe"]
+        if both_brokers:
+            self._start_second_broker()
+            entry["publish"] = [{}, {"broker": "second"}]
+            lines[f"{id}/{group}/second"] = Line(self, id, source.plc, source.relay, group, self.second_subscriber)
+        self.sources[id].setdefault("groups", []).append(entry)
+        self.lines |= lines
+        return list(lines.values())
+
+    def _start_second_broker(self):
+        if not self.second_uplink:
+            broker = self.rig.broker()
+            self.second_uplink = self.rig.relay(broker)
+            self.second_subscriber = self.rig.subscriber(broker, "opcua/#")
+
+    def edit(self):
+        """Gives the running bridge what `sources` now holds."""
+        reloads = len(self.bridge.events("config.reloaded"))
+        self.bridge.write_config(self._config | {"sources": list(self.sources.values())})
+        self.bridge.hangup()
+        self.bridge.wait_for_event("config.reloaded", reloads + 1)
+
+    def start(self, env=None, **config):
+        if self.second_uplink:
+            config["brokers"] = {"second": {"url": self.second_uplink.url, "keepalive": "3s"}}
         self._config = {"mqtt": {"url": self.uplink.url, "keepalive": "3s"}, "shutdown_grace": "1s"} | config
-        self.bridge = self.rig.bridge(self._config | {"sources": list(self.sources.values())})
+        self.bridge = self.rig.bridge(self._config | {"sources": list(self.sources.values())}, env=env)
         return self
 
     def restart_edited(self):

@@ -13,6 +13,8 @@ def running(module_rig, site, sim, node):
         plant.add(name, plc)
         plant.add(f"{name}-secured", plc, **SECURED)
     plant.add("sim-user-certificate", sim, policy="aes256_sha256_rsapss", identity="certificate")
+    for name in ("sim", "node-secured"):
+        plant.add_group(name, "more", both_brokers=True)
     return plant.start()
 
 
@@ -27,7 +29,8 @@ def plant(running, sim, node):
         audit.assert_complete()
     assert [line.subscription_id for line in running.lines.values()] == subscriptions
     assert sim.session_count <= sessions[0] and node.session_count <= sessions[1]
-    assert len({(m.topic, m.properties["opcua.stream"]) for m in running.subscriber.messages}) == len(running.lines)
+    messages = running.subscriber.messages + running.second_subscriber.messages
+    assert len({(message.topic, message.properties["opcua.stream"]) for message in messages}) == len(running.lines)
 
 
 def lose_plc_links(plant, fault):
@@ -76,7 +79,7 @@ def test_acknowledgements_of_the_broker_are_lost(plant):
     plant.uplink.silence(["to_client"])
     plant.let_change()
     plant.uplink.restore()
-    assert all(audit.repeats for audit in plant.audits())
+    assert all(line.audit().repeats for line in plant.lines.values() if line.subscriber is plant.subscriber)
 
 
 def test_broker_restart(plant):
@@ -117,7 +120,7 @@ def test_slow_links(plant):
 
 def test_a_message_is_lost_on_a_live_link(plant):
     before = len(plant.bridge.events("source.disconnected"))
-    for line in plant.lines.values():
+    for line in {line.id: line for line in plant.lines.values()}.values():
         line.plc.lose_message(line.subscription_id, forget=False)
     plant.let_change()
     assert len(plant.bridge.events("source.disconnected")) == before

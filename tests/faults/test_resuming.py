@@ -151,10 +151,14 @@ def test_a_session_that_never_publishes_again_is_given_up(rig, site, sim):
     sim.subscription(subscription_id).has_published_results = lambda: False
     line.let_change(5)
 
+    cuts = 0
+
     def rebuilt():
-        if len(line.events("source.resumed")) == line.relay.connections - 1:
+        nonlocal cuts
+        if len(line.events("source.resumed")) == cuts:
             line.let_change(3)
             line.relay.cut()  # before the silence could be laid to the subscription
+            cuts += 1
         return line.subscription_id != subscription_id
 
     wait_until(rebuilt, "a new subscription")

@@ -3,9 +3,10 @@ from pathlib import Path
 import orjson
 
 from opcua2mqtt.config import config_from_data
-from opcua2mqtt.formats.formats import to_messages
-from opcua2mqtt.model import EPOCH_TICKS, Batch, Tag
-from opcua2mqtt.tags import TagTable
+from opcua2mqtt.model import EPOCH_TICKS, Batch, Tag, TagTable
+from opcua2mqtt.status import StreamStatus
+from opcua2mqtt.stream.cursor import Cursor
+from opcua2mqtt.stream.stream import StreamWriter
 
 NAMES = "abcd"
 RECEIVED_US = 999_000_000
@@ -25,9 +26,13 @@ def make_source(**publish):
     return config_from_data({"sources": [{"id": "press", "config": config, "publish": publish}]}, Path(), {}).sources[0]
 
 
+def stream_of(source):
+    return source.groups[0].streams[0]
+
+
 def make_table(source):
     table = TagTable()
-    table.adopt([Tag(spec.name, spec.target, spec) for spec in source.config.nodes])
+    table.adopt([Tag(spec.name, spec.target, spec) for spec in source.groups[0].nodes])
     return table
 
 
@@ -43,7 +48,8 @@ def make_batch(*changes, **fields):
 
 
 def messages_of(batch, source):
-    return to_messages(source, batch, make_table(source))
+    writer = StreamWriter(stream_of(source), Cursor(1, "mqtt"), StreamStatus("mqtt", "", ""))
+    return writer.encode([batch], make_table(source), {"opcua.source": source.id})
 
 
 def payloads_of(batch, source):

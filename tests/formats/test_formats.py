@@ -4,10 +4,24 @@ from hypothesis import strategies as st
 
 from opcua2mqtt.formats.topics import fill_topic, topic_filter
 from opcua2mqtt.model import MAX_TICKS
-from tests.formats.batches import NAMES, RECEIVED_US, make_batch, make_source, messages_of, payloads_of, ticks
+from tests.formats.batches import (
+    NAMES,
+    RECEIVED_US,
+    make_batch,
+    make_source,
+    messages_of,
+    payloads_of,
+    stream_of,
+    ticks,
+)
 
-GROUPED, RECORD, COALESCED = make_source(), make_source(format="record"), make_source(coalesce=True)
-SENSOR_FAILURE, LAST_USABLE, LOCAL_OVERRIDE, OVERFLOW = 0x808C_0000, 0x4090_0000, 0x0096_0000, 0x480
+GROUPED = make_source()
+RECORD = make_source(format="record")
+COALESCED = make_source(coalesce=True)
+SENSOR_FAILURE = 0x808C_0000
+LAST_USABLE = 0x4090_0000
+LOCAL_OVERRIDE = 0x0096_0000
+OVERFLOW = 0x480
 
 
 def test_one_response_is_one_message():
@@ -15,7 +29,6 @@ def test_one_response_is_one_message():
     assert message.payload == b'{"a":71.5,"b":18446744073709551615,"c":"x","ts_us":30}'
     assert (message.topic, message.values) == ("opcua/plc.example/press", 3)
     assert message.attributes == {
-        "opcua.endpoint": "opc.tcp://plc.example:4840",
         "opcua.source": "press",
         "opcua.subscription_id": "7",
     }
@@ -34,7 +47,8 @@ def test_a_repeated_node_starts_a_new_message_in_time_order():
 @given(st.lists(st.tuples(st.sampled_from(NAMES), st.integers(1, 6)), min_size=1, max_size=30))
 def test_no_change_is_lost_or_reordered_whatever_the_clock_does(changes):
     batch = make_batch(*[(name, i, at) for i, (name, at) in enumerate(changes)])
-    payloads, records = payloads_of(batch, GROUPED), payloads_of(batch, RECORD)
+    payloads = payloads_of(batch, GROUPED)
+    records = payloads_of(batch, RECORD)
     for handle, name in enumerate(NAMES):
         expected = [i for i, change in enumerate(changes) if change[0] == name]
         assert [payload[name] for payload in payloads if name in payload] == expected
@@ -105,7 +119,7 @@ def test_a_record_has_exactly_its_keys_and_passes_a_bad_value_on():
 
 def test_braces_in_a_name_stay_text():
     source = make_source(format="record", topic="x/{name}/{subscription}/{source}")
-    assert fill_topic(source, None, "{source}") == "x/{source}/poll/press"
+    assert fill_topic(stream_of(source), None, "{source}") == "x/{source}/poll/press"
 
 
 @pytest.mark.parametrize(
@@ -113,4 +127,4 @@ def test_braces_in_a_name_stay_text():
     [("a/{host}/s{subscription}/{source}", "a/plc.example/+/press"), ("a/tag-{name}/b", "a/#")],
 )
 def test_the_filter_matches_all_that_a_source_publishes(topic, expected):
-    assert topic_filter(make_source(format="record", topic=topic)) == expected
+    assert topic_filter(stream_of(make_source(format="record", topic=topic))) == expected

@@ -22,14 +22,19 @@ def convert(folder, text, environ=None):
     return load(folder, result.yaml, environ), result
 
 
+def groups(config):
+    return [group for source in config.sources for group in source.groups]
+
+
 def topics(config):
     """Each node's name and topic, in the order of the result."""
     return [
-        (node.name, source.publish.topic.replace("{name}", node.name))
-        for source in config.sources
-        for node in source.config.nodes
+        (node.name, stream.topic.replace("{name}", node.name))
+        for group in groups(config)
+        for node in group.nodes
+        for stream in group.streams
     ]
 
 
-def ids_and_names(source):
-    return [(str(node.target), node.name) for node in source.config.nodes]
+def ids_and_names(group):
+    return [(str(node.target), node.name) for node in group.nodes]

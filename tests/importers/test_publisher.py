@@ -3,7 +3,7 @@ import json
 import pytest
 
 from opcua2mqtt.model import Deadband
-from tests.importers.helpers import convert, ids_and_names, imported, sample, topics
+from tests.importers.helpers import convert, groups, ids_and_names, imported, sample, topics
 
 
 def publisher(**entry):
@@ -11,18 +11,25 @@ def publisher(**entry):
 
 
 def test_nodes_are_grouped_by_their_pace(tmp_path):
-    main, fast, slow, old = convert(tmp_path, sample("published_nodes.json"))[0].sources
+    press, old = convert(tmp_path, sample("published_nodes.json"))[0].sources
+    main, fast, slow = press.groups
+    assert [group.id for group in press.groups] == ["every-2s", "every-100ms", "poll-30s"]
+    assert slow.streams[0].topic == "opcua/192.0.2.10/192.0.2.10/poll-30s"
     assert ids_and_names(main) == [
         ("ns=2;s=Press/Temp", "Öltemperatur"),
         ("nsu=urn:example:line;s=Press/Force", "Press/Force"),
         ("nsu=urn:example:line;i=7", "7"),
     ]
-    assert list(dict(main.config.subscribe).values()) == [2, 1, 10, 60]
-    assert [node[2:] for node in main.config.nodes[:2]] == [(None, None, Deadband(0.5)), (0.25, 8, None)]
-    assert (main.config.security_mode, main.config.auth.username) == ("sign_and_encrypt", "reader")
-    assert (fast.config.subscribe.publishing_interval, fast.config.subscribe.sampling_interval) == (0.1, 0.05)
-    assert (slow.config.mode, slow.config.interval) == ("poll", 30)
-    assert (old.id, old.config.security_policy, ids_and_names(old)) == ("oven.example", "none", [("i=2258", "2258")])
+    assert list(dict(main.subscribe).values()) == [2, 1, None, 60]
+    assert [node[2:] for node in main.nodes[:2]] == [(None, None, Deadband(0.5)), (0.25, 8, None)]
+    assert (press.config.security_mode, press.config.auth.username) == ("sign_and_encrypt", "reader")
+    assert (fast.subscribe.publishing_interval, fast.subscribe.sampling_interval) == (0.1, 0.05)
+    assert (slow.mode, slow.interval) == ("poll", 30)
+    assert (old.id, old.config.security_policy, ids_and_names(*old.groups)) == (
+        "oven.example",
+        "none",
+        [("i=2258", "2258")],
+    )
 
 
 def test_all_else_is_listed(tmp_path):
@@ -33,13 +40,13 @@ def test_all_else_is_listed(tmp_path):
 
 def test_comments_last_commas_and_any_case(tmp_path):
     text = '[ // line 4\n{"endpointUrl": "opc.tcp://plc:4840", /* " */ "opcNodes": [{"id": "s=a//b,]",},],}]'
-    assert ids_and_names(convert(tmp_path, text)[0].sources[0]) == [("s=a//b,]", "a//b_]")]
+    assert ids_and_names(*groups(convert(tmp_path, text)[0])) == [("s=a//b,]", "a//b_]")]
 
 
 def test_entries_for_one_server_share_a_session(tmp_path):
     text = publisher()[:-1] + "," + publisher(OpcNodes=[{"Id": "i=2", "SkipFirst": True}] * 2)[1:]
     config, result = convert(tmp_path, text)
-    assert [len(source.config.nodes) for source in config.sources] == [2]
+    assert [len(group.nodes) for group in groups(config)] == [2]
     assert result.not_carried == ["entries[1].OpcNodes[*].SkipFirst (2 times)"]
 
 
@@ -68,20 +75,20 @@ def test_an_encrypted_login_must_be_supplied(tmp_path):
 
 def test_their_text_never_becomes_a_reference(tmp_path):
     config, _ = convert(tmp_path, publisher(OpcNodes=[{"Id": "s=${env:A}", "DisplayName": "${file:x}"}]), {"A": "a"})
-    assert ids_and_names(config.sources[0]) == [("s=${env:A}", "${file:x}")]
+    assert ids_and_names(groups(config)[0]) == [("s=${env:A}", "${file:x}")]
 
 
 def test_the_field_id_wins_over_the_display_name(tmp_path):
     nodes = [{"Id": "i=1", "DataSetFieldId": "temp", "DisplayName": "Temperature"}, {"Id": "i=2", "DisplayName": "b"}]
     config, result = convert(tmp_path, publisher(OpcNodes=nodes))
-    assert ids_and_names(config.sources[0]) == [("i=1", "temp"), ("i=2", "b")]
+    assert ids_and_names(groups(config)[0]) == [("i=1", "temp"), ("i=2", "b")]
     assert result.not_carried == ["entries[0].OpcNodes[*].DisplayName"]
 
 
 @pytest.mark.parametrize("kind", ["Absolute", "Percent"])
 def test_a_deadband_with_no_value_hides_nothing(tmp_path, kind):
     config, _ = convert(tmp_path, publisher(OpcNodes=[{"Id": "i=1", "DeadbandType": kind}]))
-    assert config.sources[0].config.nodes[0].deadband is None
+    assert groups(config)[0].nodes[0].deadband is None
 
 
 @pytest.mark.parametrize(
@@ -100,7 +107,7 @@ def test_an_entry_gives_its_nodes_their_defaults(tmp_path, defaults):
         {"Id": "i=5", "OpcPublishingInterval": 5000, "HeartbeatInterval": 0},
     ]
     config, result = convert(tmp_path, publisher(OpcNodes=nodes, **defaults))
-    main, polled, slow = (source.config for source in config.sources)
+    main, polled, slow = groups(config)
     assert (main.subscribe.sampling_interval, main.subscribe.keyframe_interval) == (0.2, 30)
     assert [node.sampling_interval for node in main.nodes] == [None, None, 0]
     assert (polled.interval, slow.subscribe.keyframe_interval) == (0.2, None)
@@ -118,7 +125,7 @@ def test_the_nearest_way_to_publish_wins(tmp_path):
         OpcNodes=[{"Id": "i=1"}, {"Id": "i=2", "QualityOfService": "AtMostOnce", "Topic": "own"}],
     )
     config, result = convert(tmp_path, text)
-    streams = [source.publish for source in config.sources]
+    streams = [group.streams[0] for group in groups(config)]
     assert [(each.topic, each.qos, each.retain) for each in streams] == [("plant/line4", 2, True), ("own", 0, True)]
     assert result.not_carried == []
 
@@ -134,3 +141,10 @@ def test_a_topic_that_we_cannot_fill_is_listed(tmp_path, topic):
 def test_the_oldest_form_is_secured_by_default(tmp_path, entry, mode):
     config, _ = convert(tmp_path, publisher(OpcNodes=None, NodeId={"Identifier": "i=2258"}, **entry))
     assert config.sources[0].config.security_mode == mode
+
+
+def test_more_groups_than_a_source_takes_get_another_session(tmp_path):
+    nodes = [{"Id": f"i={i}", "OpcPublishingInterval": 1000 * i} for i in range(1, 103)]
+    config, result = convert(tmp_path, publisher(OpcNodes=nodes))
+    assert [len(source.groups) for source in config.sources] == [100, 2]
+    assert any("several sessions" in line for line in result.changed)

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from opcua2mqtt.model import Deadband
-from tests.importers.helpers import convert, ids_and_names, imported, sample
+from tests.importers.helpers import convert, groups, ids_and_names, imported, sample
 
 NODES = 'nodes = [{name="a", namespace="2", identifier_type="s", identifier="A"}]'
 
@@ -14,8 +14,9 @@ def telegraf(plugin="", output=None):
 
 def test_polled_input(tmp_path):
     press = convert(tmp_path, sample("telegraf.conf").replace("{{ .PluginName }}", "all"))[0].sources[0]
-    assert (press.id, press.config.mode, press.config.interval, press.config.request_timeout) == ("press", "poll", 2, 3)
-    assert ids_and_names(press) == [
+    (group,) = press.groups
+    assert (press.id, group.mode, group.interval, press.config.request_timeout) == ("press", "poll", 2, 3)
+    assert ids_and_names(group) == [
         ('ns=3;s="DB 1"."Oil"[2]', "Öltemperatur"),
         ("ns=2;i=42", "on"),
         ("ns=2;s=Left/Speed", "left.speed"),
@@ -25,16 +26,18 @@ def test_polled_input(tmp_path):
 
 
 def test_listener(tmp_path):
-    oven = convert(tmp_path, sample("telegraf.conf"))[0].sources[-1].config
+    source = convert(tmp_path, sample("telegraf.conf"))[0].sources[1]
+    oven = source.config
+    (group,) = source.groups
     assert (oven.endpoint, oven.security_mode) == ("opc.tcp://192.0.2.11:4840", "sign_and_encrypt")
     assert (oven.auth.username, oven.auth.password.get_secret_value()) == ("reader", "hunter2")
-    assert (oven.subscribe.publishing_interval, oven.subscribe.sampling_interval) == (0.5, 0.1)
-    assert [node[2:] for node in oven.nodes] == [(None,) * 3, (None,) * 3, (0.05, 20, Deadband(2.5, percent=True))]
+    assert (group.subscribe.publishing_interval, group.subscribe.sampling_interval) == (0.5, 0.1)
+    assert [node[2:] for node in group.nodes] == [(None,) * 3, (None,) * 3, (0.05, 20, Deadband(2.5, percent=True))]
 
 
 def test_broker(tmp_path):
     config, _ = convert(tmp_path, sample("telegraf.conf"))
-    mqtt, publish = config.mqtt, config.sources[-1].publish
+    mqtt, publish = config.mqtt, groups(config)[-1].streams[0]
     assert (mqtt.url, mqtt.protocol, mqtt.password.get_secret_value()) == (
         "mqtts://broker.example:8883",
         "3.1.1",
@@ -107,5 +110,5 @@ def test_a_bad_node_costs_only_itself(tmp_path):
         for name, number in nodes
     )
     config, result = convert(tmp_path, text)
-    assert ids_and_names(config.sources[0]) == [("i=1", "a_b"), ("i=2", "a_b_2")]
+    assert ids_and_names(groups(config)[0]) == [("i=1", "a_b"), ("i=2", "a_b_2")]
     assert "the node 'ns=0;i=x' is left out" in result.not_carried[0]

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.importers.helpers import convert, topics
+from tests.importers.helpers import convert, groups, topics
 
 PLANT = """
 [global_tags]
@@ -46,6 +46,7 @@ def values(*tags, output=""):
 def test_topics_stay_as_they_were(tmp_path, output, expected):
     config, _ = convert(tmp_path, PLANT + output)
     assert topics(config) == list(zip(["temp", "speed"], expected, strict=True))
+    assert len(config.sources) == 1
 
 
 def test_the_input_can_rename_its_metrics(tmp_path):
@@ -91,4 +92,4 @@ def test_a_topic_for_each_node_costs_one_subscription(tmp_path, tag, expected):
     tags = [f'default_tags = {{sensor = "s{i}"}}' for i in range(200)]
     config, _ = convert(tmp_path, values(*tags, output=f"""topic = 't/{{{{ .Tag "{tag}" }}}}/v'"""))
     assert [topic for _, topic in topics(config)] == [expected.format(i) for i in range(200)]
-    assert len(config.sources) == 1
+    assert len(groups(config)) == 1

@@ -109,6 +109,6 @@ def test_check_gives_the_fix_for_a_mismatch(plant, scheme, listener, tls, fix):
     config = config_from_data(
         {"mqtt": mqtt, "sources": [source("press", "opc.tcp://192.0.2.10:4840")]}, plant.folder, {}
     )
-    (finding,) = asyncio.run(check_broker(config.mqtt, "mqtt", config))
+    (finding,) = asyncio.run(check_broker(config, "mqtt"))
     assert finding.result == "failed"
     assert fix in finding.fix

@@ -87,7 +87,7 @@ def test_a_server_that_refuses_us_is_asked_once_and_other_sources_go_on(rig, sit
     assert bridge.stop() == 0
 
 
-def test_the_outbox_drains_before_exit_3(rig, site, plc, monkeypatch):
+def test_a_password_gets_two_more_tries_and_the_outbox_drains_before_exit_3(rig, site, plc, monkeypatch):
     broker = rig.broker()
     subscriber, to_broker, to_plc = rig.subscriber(broker), rig.relay(broker), rig.relay(plc)
     to_broker.refuse()
@@ -98,6 +98,9 @@ def test_the_outbox_drains_before_exit_3(rig, site, plc, monkeypatch):
     wait_until(lambda: plc.counter > started + 10, "values for the outbox")
     monkeypatch.setitem(plc.options.security.passwords, "reader", "changed")
     to_plc.cut()
+    for seconds in (30, 600):
+        bridge.wait_for_event("source.disconnected", retry_in=seconds)
+        bridge.hangup()  # in place of the wait
     failure(bridge, "press")
     assert bridge.running
     to_broker.restore()
@@ -108,6 +111,24 @@ def test_the_outbox_drains_before_exit_3(rig, site, plc, monkeypatch):
     assert numbers
     assert numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     assert "BadUserAccessDenied" in subscriber.on("opcua2mqtt/+/sources/press")[-1].payload["reason"]
+
+
+@pytest.mark.parametrize("status", ["BadCertificateTimeInvalid", "BadSecurityChecksFailed"])
+def test_a_refusal_by_a_server_that_has_known_us_is_not_final(rig, site, plc, monkeypatch, status):
+    def refuse(_der):
+        raise ServiceError(getattr(ua.StatusCodes, status))
+
+    sources = [site.source("press", plc, reconnect={"resume_window": 0})]
+    bridge = rig.bridge({"mqtt": {"url": rig.broker().url}, "sources": sources})
+    bridge.wait_for_event("source.streaming")
+    assert bridge.stop() == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(plc.simulator.access, "check_client", refuse)
+        bridge.start()
+        assert status in bridge.wait_for_event("source.disconnected", retry_in=10)["reason"]
+    bridge.hangup()  # in place of the wait
+    bridge.wait_for_event("source.streaming")
+    assert bridge.stop() == 0
 
 
 @pytest.mark.parametrize("step", ["check_client", "decrypt_user_token"], ids=["CreateSession", "ActivateSession"])

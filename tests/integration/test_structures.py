@@ -56,6 +56,6 @@ async def test_a_type_dictionary_written_by_asyncua(simulator):
         await server.nodes.objects.add_variable("ns=2;s=Recipe", "2:Recipe", value, datatype=recipe.data_type)
 
     simulator.call(add_recipe(simulator.simulator.server))
-    config = SourceConfig(endpoint=simulator.endpoint, security_policy="none", security_mode="none", nodes=())
+    config = SourceConfig(endpoint=simulator.endpoint, security_policy="none", security_mode="none")
     batch = await in_session(config, lambda session: Catalog(session).read([NodeId(2, "Recipe")]))
     assert batch.values == [{"Name": "Rye", "Steps": [{"Heat": 69.8}, {"Heat": 220.0}]}]

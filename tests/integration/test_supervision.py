@@ -14,7 +14,7 @@ importlib.import_module("opcua2mqtt.cli").main()
 """
 
 
-@pytest.mark.parametrize("part", ["outbox:Outbox:maintain", "opcua.session:Session:keep_alive"])
+@pytest.mark.parametrize("part", ["outbox:Outbox:maintain", "opcua.session.calls:Session:keep_alive"])
 def test_a_task_that_dies_takes_the_process_down(rig, broker, simulator, part):
     bridge = rig.bridge({"mqtt": {"url": broker.url}, "sources": [source("a", simulator.endpoint)]}, start=False)
     bridge.command = [sys.executable, "-c", BREAK_AND_RUN, part, "run", bridge.path]

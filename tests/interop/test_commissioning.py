@@ -52,7 +52,7 @@ def browse(*arguments, **options):
 
 
 def assert_reads_back(path):
-    nodes = load_config(path, {}).sources[0].config.nodes
+    nodes = load_config(path, {}).sources[0].groups[0].nodes
     assert {node.target: node.name for node in nodes} == {NodeId(URI, text): name for text, name in ODD.items()}
 
 
@@ -139,3 +139,14 @@ def test_check_finds_each_kind_of_trouble_and_gives_its_fix(plc, tmp_path):
     assert "did you mean 'Temp'" in checks["nodes", "misspelt"]["detail"]
     assert "Wrong-93" not in result.stdout + result.stderr
     assert (plc.ask("sessionCount"), plc.ask("subscriptionCount")) == (0, 0)
+
+
+def test_check_fails_more_sources_than_the_server_has_sessions(rig):
+    plc = rig.node_server(maxSessions=2)
+    path = rig.folder / "three.yaml"
+    sources = [source(f"plc{number}", plc.endpoint) for number in range(3)]
+    path.write_text(yaml.safe_dump({"mqtt": {"url": rig.broker().url}, "sources": sources}))
+    result = run_command("check", path)
+    assert result.returncode == 1
+    assert "3 sources share this server, and it gave only 2 sessions at once" in result.stdout
+    assert plc.ask("sessionCount") == 0

@@ -8,6 +8,7 @@ from opcua2mqtt.backoff import Backoff
 from opcua2mqtt.config import MqttConfig
 from opcua2mqtt.mqtt import denials, hang_ups, publisher, status_topics
 from opcua2mqtt.outbox import outbox
+from opcua2mqtt.status import BrokerStatus
 from tests.outbox.box import Box
 from tests.support.waiting import TIMEOUT
 
@@ -15,15 +16,15 @@ from tests.support.waiting import TIMEOUT
 class Uplink(Box):
     """A real outbox and publisher in the test's event loop."""
 
-    def __init__(self, folder):
-        super().__init__(folder)
-        self.broker = self.status.broker
-        self.broker.client_id = "bridge"
+    def __init__(self, folder, sources=None, **config):
+        super().__init__(folder, sources, **config)
+        self.broker = BrokerStatus(client_id="bridge")
+        self.status.brokers["mqtt"] = self.broker
         self.tasks = []
 
     def connect(self, url, **config):
         self.publisher = publisher.Publisher(
-            MqttConfig(url=url, **config), self.outbox, self.broker, self.status.sources
+            MqttConfig(url=url, **config), self.outbox.backlog("mqtt"), self.broker, self.status.sources
         )
         self.tasks = [asyncio.create_task(self.publisher.run()), asyncio.create_task(self.outbox.maintain())]
 

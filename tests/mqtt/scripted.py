@@ -150,8 +150,12 @@ def numbers(published):
 
 
 async def _read_packet(reader):
-    first, length, shift, byte = (await reader.readexactly(1))[0], 0, 0, 128
+    first = (await reader.readexactly(1))[0]
+    length = 0
+    shift = 0
+    byte = 128
     while byte & 128:
         byte = (await reader.readexactly(1))[0]
-        length, shift = length | (byte & 127) << shift, shift + 7
+        length = length | (byte & 127) << shift
+        shift = shift + 7
     return first, await reader.readexactly(length)

@@ -12,7 +12,6 @@ from opcua2mqtt.mqtt.publisher import Publisher
 from opcua2mqtt.mqtt.rate import RateLimit
 from opcua2mqtt.status import BrokerStatus
 from tests.mqtt.scripted import ScriptedBroker
-from tests.outbox.box import Box
 
 
 @pytest.mark.parametrize(
@@ -110,16 +109,15 @@ async def test_max_packet_size_spares_the_hang_ups_that_would_teach_it(rig, upli
     uplink.connect(broker.url, protocol="3.1.1", max_packet_size=1000)
     await uplink.send({f"tag{i}": i for i in range(300)})
     await uplink.drained()
-    assert uplink.broker.reconnects == uplink.outbox.cursor("a").dropped == 0
+    assert uplink.broker.reconnects == uplink.cursor("a").dropped == 0
 
 
-async def test_two_brokers_each_hear_of_a_sources_change(uplink, tmp_path):
-    other_box = Box(tmp_path)
+async def test_two_brokers_each_hear_of_a_sources_change(uplink):
     source = uplink.status.sources["a"]
     async with ScriptedBroker() as first, ScriptedBroker() as second:
         uplink.connect(first.url)
         status = BrokerStatus(key="brokers.cloud", client_id="bridge")
-        other = Publisher(MqttConfig(url=second.url), other_box.outbox, status, uplink.status.sources)
+        other = Publisher(MqttConfig(url=second.url), uplink.outbox.backlog("cloud"), status, uplink.status.sources)
         uplink.tasks.append(asyncio.create_task(other.run()))
         for publisher in (uplink.publisher, other):
             publisher.status_topics.watch(source)
@@ -127,4 +125,3 @@ async def test_two_brokers_each_hear_of_a_sources_change(uplink, tmp_path):
         source.enter("streaming")
         await uplink.until(lambda: all(b"streaming" in broker.accepted[-1].rest for broker in (first, second)))
         await uplink.stop()
-    other_box.outbox.close()

@@ -125,7 +125,9 @@ async def test_a_hang_up_before_the_connack_fails_at_once():
 
 
 async def test_a_dial_that_ends_after_its_cancellation_leaves_no_socket(monkeypatch):
-    dialling, go_on, dial = threading.Event(), threading.Event(), socket.create_connection
+    dialling = threading.Event()
+    go_on = threading.Event()
+    dial = socket.create_connection
 
     def slow_dial(*arguments, **options):
         dialling.set()

@@ -18,7 +18,7 @@ def arrived(broker, prefix):
 
 
 def message(topic, source="a"):
-    return Stored(1, source, 1, False, False, True, 1, 0, 0, None, topic, b"{}", b"{}")
+    return Stored(1, 1, 1, False, False, 0, topic, b"{}", {"opcua.source": source}, {}, 1, None)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ async def test_one_denied_topic_that_keeps_changing_costs_few_connections(uplink
             await asyncio.sleep(0.01)
         await uplink.until(lambda: len(arrived(broker, "b")) == len(uplink.outbox) == 100)
         assert broker.connections < 20
-        assert uplink.outbox.cursor("a").dropped == uplink.outbox.cursor("b").dropped == 0
+        assert uplink.cursor("a").dropped == uplink.cursor("b").dropped == 0
 
 
 async def test_rights_that_are_withdrawn_from_many_topics_cost_few_connections(uplink):

@@ -82,7 +82,7 @@ async def test_a_large_message_is_split_and_a_large_value_named(rig, uplink, lim
     for message, listed in zip(messages, attributes, strict=True):
         assert ("opcua.bad_status" in listed) == ("tag299" in message.payload)
         assert (listed.get("opcua.unsupported") == "huge=TooLarge") == ("huge" in message.payload)
-    assert (uplink.status.sources["a"].dropped_values, uplink.outbox.cursor("a").dropped) == (1, 1)
+    assert (uplink.status.sources["a"].dropped_values, uplink.cursor("a").dropped) == (1, 1)
     assert [log["name"] for log in events(logs, "value.too_large")] == ["huge"]
     assert uplink.broker.denied == {}
 
@@ -101,7 +101,7 @@ async def test_a_very_small_message_size_limit(rig, uplink, queue_limit):
 async def test_a_large_status_is_cut_short_and_blocks_nothing(rig, uplink, limit, protocol):
     broker = rig.broker(config=[limit])
     subscriber = rig.subscriber(broker)
-    uplink.status.sources["a"].refused = dict.fromkeys(MANY, "BadNodeIdUnknown")
+    uplink.status.sources["a"].groups[""].refused = dict.fromkeys(MANY, "BadNodeIdUnknown")
     uplink.connect(broker.url, protocol=protocol)
     await uplink.send({"n": 1})
     await uplink.drained()
@@ -115,7 +115,8 @@ async def test_a_large_status_is_cut_short_and_blocks_nothing(rig, uplink, limit
 )
 async def test_qos_and_retain_are_what_the_broker_offers_also_for_the_will(rig, uplink, limits, qos, retain):
     broker = rig.broker(config=limits)
-    subscriber, relay = rig.subscriber(broker), rig.relay(broker)
+    subscriber = rig.subscriber(broker)
+    relay = rig.relay(broker)
     uplink.connect(relay.url)
     await uplink.send({"n": 1}, qos=2, retain=True)
     await uplink.drained()

@@ -63,7 +63,7 @@ async def test_a_topic_that_is_refused_without_a_word_costs_no_value_and_holds_u
 
         broker.answer = lambda published: 0
         await uplink.drained()
-        assert uplink.outbox.cursor("a").dropped == 0
+        assert uplink.cursor("a").dropped == 0
 
 
 async def test_a_broker_that_hangs_up_on_our_status_still_gets_the_readings(uplink):
@@ -81,7 +81,7 @@ async def test_a_message_that_fits_no_packet_is_counted_and_passed(uplink):
         await uplink.send({"n": 2})
         await uplink.drained()
         assert numbers(broker.on("a")) == [2]
-        assert uplink.outbox.cursor("a").dropped == 1
+        assert uplink.cursor("a").dropped == 1
 
 
 @pytest.mark.parametrize(("protocol", "qos"), [("5", 1), ("5", 2), ("3.1.1", 2)])

@@ -8,13 +8,13 @@ from opcua2mqtt.mqtt.size_limit import SizeLimit
 
 
 def message(values, topic="a"):
-    return Stored(
-        1, "a", 1, False, False, True, 1, 0, 0, None, topic, b"{}", json.dumps(values | {"ts_us": 1}).encode()
-    )
+    payload = json.dumps(values | {"ts_us": 1}).encode()
+    return Stored(1, 1, 1, False, False, 0, topic, payload, {"opcua.source": "a"}, {}, 1, None)
 
 
 def test_a_value_is_left_out_only_after_it_was_refused_alone_and_not_for_ever(advance):
-    limit, large = SizeLimit(), message({"large": "x" * 5000})
+    limit = SizeLimit()
+    large = message({"large": "x" * 5000})
     for _ in range(2):
         (packet,), left_out = limit.packets(large, Terms())
         assert left_out == []
@@ -39,7 +39,8 @@ def test_a_large_value_among_many_small_ones_costs_few_hang_ups():
 
 @pytest.mark.parametrize("for_its_size", [True, False])
 def test_what_hang_ups_taught_is_forgotten(advance, for_its_size):
-    limit, many = SizeLimit(), message(dict.fromkeys(map(str, range(500)), 0))
+    limit = SizeLimit()
+    many = message(dict.fromkeys(map(str, range(500)), 0))
     assert limit.refused(5000) if for_its_size else limit.hung_up(many, 5000)
     limit.trial_ended("a", accepted=True)
     assert len(limit.packets(many, Terms())[0]) > 1

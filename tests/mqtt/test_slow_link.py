@@ -30,7 +30,7 @@ async def test_a_time_out_teaches_a_longer_keep_alive_and_no_limit(rig, uplink, 
         await uplink.drained()
         assert all(one.size > 65_000 for one in broker.on("a"))
         assert broker.connects[-1].keepalive > 1
-        assert uplink.outbox.cursor("a").dropped == 0
+        assert uplink.cursor("a").dropped == 0
 
 
 def seconds_until_dead(advance, size, unsent):

@@ -19,9 +19,13 @@ def allowing(wills, refusal=0x87):
 async def check(broker, folder, key="mqtt", **mqtt):
     source = {"id": "press", "config": {"endpoint": "opc.tcp://192.0.2.10:4840", "nodes": ["i=2258"]}}
     source["config"] |= {"security_policy": "none", "security_mode": "none"}
-    data = {"mqtt": {"url": broker.url, "client_id": "bridge"} | mqtt, "sources": [source]}
-    config = config_from_data(data, folder, {})
-    return await check_broker(config.mqtt, key, config)
+    name = key.removeprefix("brokers.")
+    settings = {"url": broker.url, "client_id": "bridge"} | mqtt
+    data = {"mqtt": settings, "sources": [source]}
+    if name != "mqtt":
+        data["brokers"] = {name: settings | {"client_id": "further"}}
+        source["publish"] = {"broker": name}
+    return await check_broker(config_from_data(data, folder, {}), name)
 
 
 @pytest.mark.parametrize(("protocol", "refusal"), REFUSALS)

@@ -1,32 +1,38 @@
 """The poll schedule, on a clock that moves only when told."""
 
-from contextlib import nullcontext
+import asyncio
 from types import SimpleNamespace
 
 import pytest
 
 from opcua2mqtt.errors import LinkError
-from opcua2mqtt.model import Batch, NodeId, NodeSpec, Tag
+from opcua2mqtt.model import Batch, Checkpoint, Instant, NodeId, NodeSpec, Tag, now_us
 from opcua2mqtt.opcua import poll
-from opcua2mqtt.tags import TagTable
+from tests.opcua.sinks import ListSink
 
 
 class World:
-    """Stands in for the clock, the session, its channel, the nodes and the sink."""
+    """Stands in for the clock, the session, its channel, the catalog and the nodes."""
+
+    clock_offset_us = 0
 
     def __init__(self, count, slow_reads, stalls):
-        self.now, self.polls, self.gaps, self.marks, self.channel = 0.0, [], [], {}, self
-        self._count, self._slow_reads, self._stalls = count, slow_reads, stalls
+        self.now = 0.0
+        self.polls = []
+        self.channel = self
+        self.sink = ListSink()
+        self._count = count
+        self._slow_reads = slow_reads
+        self._stalls = stalls
 
-    def alongside(self, work):
-        self._work = work
-        return nullcontext()
-
-    async def wait_for(self, _event):
-        await self._work()
+    @property
+    def gaps(self):
+        """The numbers of the polls that came after one."""
+        return [place + 1 for place in self.sink.gap_places]
 
     async def follow(self, _session, _catalog, apply):
         await apply([Tag("a", NodeId(1, 1), NodeSpec("a", NodeId(1, 1)))])
+        await asyncio.Event().wait()
 
     async def sleep(self, seconds):
         self.now += max(seconds, 0) + 0.002 + self._stalls.get(len(self.polls), 0)  # a timer is always a little late
@@ -38,26 +44,16 @@ class World:
         self.now += self._slow_reads.get(len(self.polls), 0.03)
         return Batch([0], [1], [0], [0])
 
-    def gap(self, *_, **__):
-        self.gaps.append(len(self.polls))
-
-    def report(self, _refused):
-        pass
-
-    def messages(self, *_):
-        return []
-
-    async def put(self, *_):
+    def report(self, _table, _refused):
         pass
 
 
-async def run(monkeypatch, count, slow_reads=(), stalls=(), marks=()):
+async def run(monkeypatch, count, slow_reads=(), stalls=(), checkpoint=None):
     world = World(count, dict(slow_reads), dict(stalls))
-    world.marks.update(marks)
+    world.sink.checkpoint = checkpoint
     monkeypatch.setattr(poll, "time", SimpleNamespace(monotonic=lambda: world.now))
-    monkeypatch.setattr(poll, "Catalog", lambda _session: world)
     with pytest.raises(LinkError):
-        await poll.Poller(world, world, TagTable(), world).run(1.0, lambda: None)
+        await poll.Poller(world, world, world, world.sink).run(1.0, lambda: None)
     return world
 
 
@@ -77,8 +73,15 @@ async def test_after_a_stall_there_is_a_gap_and_no_burst(monkeypatch, fault, sec
     assert world.gaps == [4]
 
 
-@pytest.mark.parametrize(("seconds_ago", "gaps"), [(0.5, []), (60, [1]), (-60, [1])])
+@pytest.mark.parametrize(("seconds_ago", "gaps"), [(0.1, []), (60, [1]), (-60, [1])])
 async def test_a_start_has_a_gap_unless_the_last_poll_was_just_before(monkeypatch, seconds_ago, gaps):
-    monkeypatch.setattr(poll, "now_us", lambda: 10**15)
-    world = await run(monkeypatch, 2, marks={"complete_us": 10**15 - seconds_ago * 10**6})
+    world = await run(monkeypatch, 2, checkpoint=Checkpoint(Instant.at(now_us() - int(seconds_ago * 1e6))))
     assert world.gaps == gaps
+
+
+async def test_each_poll_has_its_own_time_whatever_the_values_say(monkeypatch):
+    before = now_us()
+    batches = (await run(monkeypatch, 3)).sink.batches
+    times = [batch.polled_us for batch in batches]
+    assert before <= times[0] <= times[1] <= times[2] <= now_us()
+    assert {batch.origin for batch in batches} == {"poll"}

@@ -7,8 +7,8 @@ from tests.outbox.box import Box
 def make_box(tmp_path):
     boxes = []
 
-    def make(**config):
-        boxes.append(Box(tmp_path, **config))
+    def make(sources=None, **config):
+        boxes.append(Box(tmp_path, sources, **config))
         return boxes[-1]
 
     yield make

@@ -46,7 +46,7 @@ class FakeServer(socketserver.ThreadingTCPServer):
         self.server_close()
 
     def config(self, **settings):
-        return SourceConfig(endpoint=self.endpoint, security_policy="none", security_mode="none", nodes=(), **settings)
+        return SourceConfig(endpoint=self.endpoint, security_policy="none", security_mode="none", **settings)
 
 
 def silent(peer):

@@ -64,8 +64,8 @@ class ReadingSuite:
         assert (first.content_type, first.qos, first.retain) == ("application/json", 1, False)
         assert first.properties["opcua.endpoint"] == site.plc.endpoint
         assert first.properties["opcua.source"] == f"counter-{mode}"
-        own = "opcua.subscription_id" if mode == "subscribe" else "opcua.bad_status"
-        assert first.properties.keys() == {"opcua.endpoint", "opcua.source", "opcua.stream", "opcua.seq", own}
+        own = ["opcua.subscription_id"] if mode == "subscribe" else ["opcua.bad_status", "opcua.polled_us"]
+        assert first.properties.keys() == {"opcua.endpoint", "opcua.source", "opcua.stream", "opcua.seq", *own}
         assert len({message.properties["opcua.stream"] for message in messages}) == 1
         assert_rises_by_one([int(message.properties["opcua.seq"]) for message in messages])
         assert_recent(first.payload["ts_us"] / 1e6)

@@ -8,11 +8,12 @@ import threading
 from contextlib import AsyncExitStack
 
 from opcua2mqtt.config import HttpConfig
-from opcua2mqtt.model import Batch, NodeId, NodeSpec, Tag, now_us
-from opcua2mqtt.status import SourceStatus, Status
+from opcua2mqtt.model import EPOCH_TICKS, Batch, BrowsePath, NodeId, NodeSpec, Tag, now_us
+from opcua2mqtt.status import BrokerStatus, SourceStatus, Status, StreamStatus
 from opcua2mqtt.web import serve_http
 from tests.support.ports import free_port
 
+BAD_NO_MATCH = 0x806F_0000
 BAD_SENSOR_FAILURE = 0x808C_0000
 UNCERTAIN_LAST_USABLE_VALUE = 0x4090_0000
 
@@ -20,7 +21,7 @@ UNCERTAIN_LAST_USABLE_VALUE = 0x4090_0000
 class Site:
     def __init__(self, host="127.0.0.1", token=None):
         self.port = free_port()
-        self.status = Status()
+        self.status = Status(brokers={"mqtt": BrokerStatus()})
         self._config = HttpConfig(listen=f"{host}:{self.port}", token=token)
         self._serving = AsyncExitStack()
         self._loop = asyncio.new_event_loop()
@@ -36,6 +37,19 @@ class Site:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    def change_token(self, token):
+        self.stop()
+        self._config = HttpConfig(listen=self._config.listen, token=token)
+        self.start()
+
+    def call(self, function, *arguments):
+        """Runs it between two steps of the server, as the bridge's parts run. A TagTable is not made for threads."""
+
+        async def called():
+            function(*arguments)
+
+        self._run(called())
 
     def start(self):
         self._run(self._serving.enter_async_context(serve_http(self._config, self.status)))
@@ -63,17 +77,44 @@ class Site:
         return socket.create_connection(("127.0.0.1", self.port), timeout=30)
 
 
-def add_source(status, source_id, values, statuses=None, unsupported=None):
-    """A streaming source whose tags have these values. All three are by tag name."""
-    source = SourceStatus(source_id, "opc.tcp://192.0.2.10:4840", "subscribe", state="streaming")
-    handles = {name: add_tag(source, name) for name in values}
-    no_times = [0] * len(values)
-    marks = [{handles[name]: mark for name, mark in (column or {}).items()} for column in (statuses, unsupported)]
-    source.tags.remember(Batch(range(len(values)), list(values.values()), no_times, no_times, *marks, now_us()))
+def add_source(status, source_id, values=None, statuses=None, unsupported=None):
+    """A streaming source. With values, it has the unnamed group."""
+    source = SourceStatus(source_id, "opc.tcp://192.0.2.10:4840", state="streaming")
+    if values is not None:
+        add_group(source, "", values, statuses, unsupported)
     status.sources[source_id] = source
     return source
 
 
-def add_tag(source, name):
-    node_id = NodeId(2, name)
-    return source.tags.add(Tag(name, node_id, NodeSpec(name, node_id)))
+def add_group(source, group_id, values, statuses=None, unsupported=None, mode="subscribe"):
+    """A streaming group with one stream, whose tags have these values. All three are by tag name."""
+    group = source.add_group(group_id, mode)
+    group.streaming = True
+    group.streams = [StreamStatus("mqtt", "grouped", f"opcua/{source.id}/{group_id}".rstrip("/"))]
+    for name in values:
+        add_tag(group, name)
+    receive(group, values, statuses, unsupported)
+    return group
+
+
+def add_tag(group, name, node_id=None, configured=None):
+    node_id = node_id or NodeId(2, name)
+    return group.tags.add(Tag(name, node_id, NodeSpec(name, configured or node_id)))
+
+
+def add_unfound_tag(group, name, path, reason=None):
+    """With a reason it was refused, and with none it has not been looked up yet."""
+    spec = NodeSpec(name, BrowsePath(tuple(path.strip("/").split("/"))))
+    group.tags.add(Tag(name, None, spec, BAD_NO_MATCH if reason else 0))
+    if reason:
+        group.refused[name] = "BadNoMatch"
+        group.reasons[name] = reason
+
+
+def receive(group, values, statuses=None, unsupported=None):
+    handles = {name: handle for handle, name in enumerate(group.tags.names)}
+    positions = {name: position for position, name in enumerate(values)}
+    marks = [{positions[name]: mark for name, mark in (column or {}).items()} for column in (statuses, unsupported)]
+    now = now_us()
+    ticks = [EPOCH_TICKS + 10 * now] * len(values)
+    group.tags.remember(Batch([handles[name] for name in values], list(values.values()), ticks, ticks, *marks, now))

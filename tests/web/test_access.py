@@ -48,6 +48,13 @@ def test_with_a_token_even_loopback_needs_it(header):
         assert site.get("/").headers["WWW-Authenticate"].startswith("Basic ")
 
 
+def test_the_pages_own_requests_need_the_token_and_raise_no_dialogue():
+    with Site(token=TOKEN) as site:
+        response = site.get("/api/status", **{"X-Requested-With": "fetch"})
+        assert response.status == 401
+        assert response.headers["WWW-Authenticate"].startswith("Bearer ")
+
+
 def test_a_token_in_the_address_does_not_count():
     with Site(token="abc") as site:
         assert site.get("/?token=abc").status == 401
@@ -56,7 +63,7 @@ def test_a_token_in_the_address_does_not_count():
 def test_probes_and_metrics_need_no_token_and_hold_no_values():
     with Site(token=TOKEN) as site:
         add_source(site.status, "press", {"recipe": "hidden-blend"})
-        site.status.broker.state = "connected"
+        site.status.brokers["mqtt"].state = "connected"
         for path in OPEN:
             response = site.get(path, Host="plant.example")
             assert response.status == 200

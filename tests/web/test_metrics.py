@@ -4,7 +4,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from opcua2mqtt.model import now_us
-from tests.web.site import add_source
+from opcua2mqtt.status import BrokerStatus, StreamStatus
+from tests.web.site import add_group, add_source
 
 
 def scrape(site):
@@ -20,7 +21,7 @@ def test_a_scrape_shows_the_status_of_that_moment(site):
     assert scrape(site)["opcua_values_total", "press"] == 0
     source.values, source.bad_values, source.messages, source.reconnects, source.gaps = 100, 3, 40, 2, 1
     source.dropped_values, source.dropped_messages = 7, 5
-    source.refused["force"] = "BadNodeIdUnknown"
+    source.groups[""].refused["force"] = "BadNodeIdUnknown"
     source.certificate_expiry["server"] = 1_900_000_000
     site.status.outbox.disk_bytes = 4096
     site.status.outbox.oldest_us = now_us() - 3_600_000_000
@@ -51,11 +52,48 @@ def test_a_scrape_shows_the_status_of_that_moment(site):
 
 def test_latency_buckets_are_cumulative(site):
     for latency in (0.001, 0.02, 10_000):
-        site.status.broker.count_published(latency)
+        site.status.brokers["mqtt"].count_published(latency)
     metrics = scrape(site)
     buckets = [metrics["opcua_publish_latency_seconds_bucket", bound] for bound in ("0.001", "0.025", "3600.0", "+Inf")]
     assert buckets == [1, 2, 2, 3]
     assert metrics["opcua_publish_latency_seconds_count",] == metrics["opcua_published_total",] == 3
+
+
+def test_only_a_further_broker_has_a_label(site):
+    site.status.brokers["cloud"] = BrokerStatus(state="connected", will_refusal="Not authorized")
+    site.status.brokers["cloud"].count_published(0.02)
+    assert set(site.get("/metrics").text.splitlines()) >= {
+        "opcua_broker_connected 0.0",
+        'opcua_broker_connected{broker="cloud"} 1.0',
+        'opcua_broker_will_refused{broker="cloud"} 1.0',
+        "opcua_published_total 0.0",
+        'opcua_published_total{broker="cloud"} 1.0',
+        'opcua_publish_latency_seconds_bucket{le="+Inf"} 0.0',
+        'opcua_publish_latency_seconds_bucket{broker="cloud",le="+Inf"} 1.0',
+        'opcua_publish_latency_seconds_sum{broker="cloud"} 0.02',
+    }
+
+
+def test_groups_and_streams_have_series_of_their_own(site):
+    source = add_source(site.status, "press", {"temp": 1})
+    fast = add_group(source, "fast", {"temp": 1, "force": 2})
+    fast.streaming = False
+    fast.values = 9
+    fast.gaps = 2
+    fast.streams.append(StreamStatus("cloud", "record", "a/{name}", waiting=3, messages=5, dropped_messages=1))
+    cloud = '{broker="cloud",format="record",group="fast",source="press",topic="a/{name}"}'
+    assert set(site.get("/metrics").text.splitlines()) >= {
+        'opcua_nodes{source="press"} 3.0',
+        'opcua_group_streaming{source="press"} 1.0',
+        'opcua_group_streaming{group="fast",source="press"} 0.0',
+        'opcua_group_tags{group="fast",source="press"} 2.0',
+        'opcua_group_values_total{group="fast",source="press"} 9.0',
+        'opcua_group_gaps_total{group="fast",source="press"} 2.0',
+        'opcua_stream_messages_total{format="grouped",source="press",topic="opcua/press"} 0.0',
+        f"opcua_stream_messages_total{cloud} 5.0",
+        f"opcua_stream_dropped_messages_total{cloud} 1.0",
+        f"opcua_stream_waiting_messages{cloud} 3.0",
+    }
 
 
 def test_a_removed_source_leaves_no_series(site):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import structlog
 
+from opcua2mqtt.app.brokers import Brokers, broker_key
 from opcua2mqtt.app.sources import Sources
 from opcua2mqtt.config import Config, load_config
 from opcua2mqtt.errors import ConfigError
@@ -21,7 +22,7 @@ log = structlog.get_logger()
 _LOOK_EVERY = 1.0
 _SETTLE = 0.3  # an editor or a spreadsheet may save in several steps
 _EMPTIED = "has become empty, as if it were still being written; if that is meant, send SIGHUP"
-_NEEDS_RESTART = ("mqtt", "state_dir", "buffer", "shutdown_grace", "http", "shard")
+_NEEDS_RESTART = ("state_dir", "buffer", "shutdown_grace", "http", "shard")
 
 
 def _load(path: Path | None) -> Config:
@@ -30,13 +31,18 @@ def _load(path: Path | None) -> Config:
     errors, warnings = check_files(config)
     if errors:
         raise ConfigError(errors, config.files)
+    return config.model_copy(update={"warnings": [*config.warnings, *warnings]})
+
+
+def _take_up_logging(config: Config) -> None:
     configure_logs(config.log.level, config.log.format)
-    for warning in (*config.warnings, *warnings):
+    for warning in config.warnings:
         log.warning("config.warning", message=warning)
-    return config
 
 
 class _Stamp(NamedTuple):
+    """What changes when a file does."""
+
     inode: int
     size: int
     written_ns: int
@@ -56,25 +62,30 @@ def _is_empty(file: Path) -> bool:
 
 
 class Reloader:
+    """Watches the configuration's files, and applies each edit that has no error."""
+
     def __init__(self, path: Path | None, status: Status) -> None:
         """Reads the configuration to start with. Raises ConfigError."""
-        self._path, self._status = path, status
+        self._path = path
+        self._status = status
         self._seen: dict[Path, _Stamp | None] = {}
         self._asked = asyncio.Event()
         began_ns = time.time_ns()
         self.started_with = _load(path)
+        _take_up_logging(self.started_with)
         self._watch(self.started_with.files, began_ns)
         self._filled = [file for file in self._seen if not _is_empty(file)]
 
     def ask(self) -> None:
         self._asked.set()
 
-    async def run(self, sources: Sources) -> None:
+    async def run(self, sources: Sources, brokers: Brokers | None = None) -> None:
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LOOK_EVERY):
                     await self._asked.wait()
-            asked, stamps = self._asked.is_set(), self._stamps()
+            asked = self._asked.is_set()
+            stamps = self._stamps()
             if not asked:
                 if stamps == self._seen:
                     continue
@@ -83,10 +94,12 @@ class Reloader:
                     continue
             self._asked.clear()
             self._seen = stamps
-            await self._reload(sources, asked)
+            await self._reload(sources, brokers, asked)
 
-    async def _reload(self, sources: Sources, asked: bool) -> None:
-        status, running, began_ns = self._status, self.started_with, time.time_ns()
+    async def _reload(self, sources: Sources, brokers: Brokers | None, asked: bool) -> None:
+        status = self._status
+        running = self.started_with
+        began_ns = time.time_ns()
         # `fetch > secret` leaves the file empty for a while, and a login with that would end a working source.
         emptied = [] if asked else [file for file in self._filled if _is_empty(file)]
         try:
@@ -101,7 +114,13 @@ class Reloader:
         self._watch(config.files, began_ns)
         self._filled = [file for file in self._seen if not _is_empty(file)]
         status.config_error = None
-        status.needs_restart = [key for key in _NEEDS_RESTART if getattr(config, key) != getattr(running, key)]
+        _take_up_logging(config)
+        status.needs_restart = []
+        if brokers:
+            brokers.add_new(config)
+            edited = [name for name, broker in brokers.running.items() if config.all_brokers.get(name) != broker]
+            status.needs_restart = list(map(broker_key, edited))
+        status.needs_restart += [key for key in _NEEDS_RESTART if getattr(config, key) != getattr(running, key)]
         if status.needs_restart:
             log.warning("config.needs_restart", keys=status.needs_restart, effect="their running values stay")
         own = [source for source in config.sources if running.shard.owner_of(source.id) == running.shard.index]

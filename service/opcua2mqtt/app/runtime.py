@@ -36,7 +36,8 @@ async def collect_after_reconnects(status: Status) -> None:
     collected_at = 0
     while True:
         await asyncio.sleep(_COLLECT_EVERY)
-        reconnects = status.broker.reconnects + sum(source.reconnects for source in status.sources.values())
+        reconnects = sum(each.reconnects for each in status.brokers.values())
+        reconnects += sum(each.reconnects for each in status.sources.values())
         if reconnects != collected_at:
             collected_at = reconnects
             gc.collect()

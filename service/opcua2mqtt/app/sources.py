@@ -2,71 +2,110 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from opcua2mqtt.app.sinks import SourceSink
-from opcua2mqtt.config import Source
-from opcua2mqtt.opcua.supervisor import Supervisor
+from opcua2mqtt.app.source_store import SourceFiles
+from opcua2mqtt.config import Config, Source
+from opcua2mqtt.opcua.source import SourceReader
 from opcua2mqtt.status import SourceStatus, Status
+from opcua2mqtt.stream import Destination, GroupWriter, Writers
 
-MakeSink = Callable[[Source, SourceStatus], SourceSink]
 
+@dataclass(slots=True)
+class _Running:
+    """One source with its reader, and a writer for each group."""
 
-class _Running(NamedTuple):
-    sink: SourceSink
-    supervisor: Supervisor
-    task: "asyncio.Task[None]"
+    source: Source
+    status: SourceStatus
+    writers: dict[str, GroupWriter] = field(default_factory=dict)
+    reader: SourceReader = field(init=False)
+    task: "asyncio.Task[None]" = field(init=False)
 
 
 class Sources:
+    """Starts, edits and stops sources, and joins each group's reader to its writer."""
+
     def __init__(
-        self, tasks: asyncio.TaskGroup, status: Status, make_sink: MakeSink, none_left: Callable[[], None]
+        self,
+        tasks: asyncio.TaskGroup,
+        config: Config,
+        status: Status,
+        destination: Destination,
+        on_start: Callable[[SourceStatus], None],
+        on_all_failed: Callable[[], None],
     ) -> None:
-        self._tasks, self._status, self._make_sink, self._none_left = tasks, status, make_sink, none_left
+        self._tasks = tasks
+        self._status = status
+        self._destination = destination
+        self._state_dir: Path | None = config.state_dir if destination.durable else None
+        self._on_start = on_start
+        self._on_all_failed = on_all_failed
+        self._writers = Writers(destination, config.own_sources(), config.shard)
         self._running: dict[str, _Running] = {}
+        self._stores: dict[str, SourceFiles] = {}  # each outlasts its readers, so that their writes stay in order
 
     @property
     def all_failed(self) -> bool:
         return {source.state for source in self._status.sources.values()} == {"failed"}
 
     async def apply(self, sources: Sequence[Source], *, retry_failed: bool = False) -> None:
-        """A source keeps its session if only its nodes or its way of publishing have changed."""
+        """A source keeps its session if only its groups have changed."""
         wanted = {source.id: source for source in sources}
         ending = [
             source_id
             for source_id, running in self._running.items()
             if source_id not in wanted
-            or not _same_session(running.sink.source, wanted[source_id])
-            or (retry_failed and running.task.done())
+            or running.source.config != wanted[source_id].config
+            or (retry_failed and running.reader.was_refused)
         ]
         for source_id in ending:
-            self._running[source_id].supervisor.leave_session = False
+            self._running[source_id].reader.leave_session = False
         await self._stop(ending)
         for source_id in self._status.sources.keys() - wanted.keys():
             self._status.sources.pop(source_id).enter("stopped")
+            del self._stores[source_id]
         for source in sources:
             running = self._running.get(source.id)
             if running is None:
                 self._start(source)
-            elif running.sink.source != source:
-                running.sink.source = source
-                running.supervisor.nodes.edit(source)
+            elif running.source != source:
+                self._configure_groups(running, source)
+                running.reader.edit(source)
         self._check()
 
     async def stop(self) -> None:
         await self._stop(list(self._running))
 
     def _start(self, source: Source) -> None:
-        status = self._status.sources[source.id] = SourceStatus(source.id, source.config.endpoint, source.config.mode)
-        sink = self._make_sink(source, status)
-        supervisor = Supervisor(source, sink, status)
-        task = self._tasks.create_task(supervisor.run())
-        task.add_done_callback(lambda _: self._check())
-        self._running[source.id] = _Running(sink, supervisor, task)
+        running = _Running(source, SourceStatus(source.id, source.config.endpoint))
+        self._status.sources[source.id] = running.status
+        self._configure_groups(running, source)
+        self._on_start(running.status)
+        store = self._stores.setdefault(source.id, SourceFiles(source.id, self._destination, self._state_dir))
+        running.reader = SourceReader(source, lambda group: running.writers[group.id], store, running.status)
+        running.task = self._tasks.create_task(running.reader.run())
+        running.task.add_done_callback(lambda _: self._check())
+        self._running[source.id] = running
+
+    def _configure_groups(self, running: _Running, source: Source) -> None:
+        status = running.status
+        running.source = source
+        for group_id in running.writers.keys() - {group.id for group in source.groups}:
+            self._writers.close(source.id, group_id)
+            del running.writers[group_id]
+        for group in source.groups:
+            if group.id in running.writers:
+                running.writers[group.id].configure(source, group)
+            else:
+                group_status = status.add_group(group.id, group.mode)
+                running.writers[group.id] = self._writers.open(source, group, status, group_status)
+        status.groups = {group.id: status.groups[group.id] for group in source.groups}
+        status.group_changed()
 
     def _check(self) -> None:
         if self.all_failed:
-            self._none_left()
+            self._on_all_failed()
 
     async def _stop(self, source_ids: list[str]) -> None:
         tasks = [self._running[source_id].task for source_id in source_ids]
@@ -75,8 +114,5 @@ class Sources:
         if tasks:
             await asyncio.wait(tasks)
         for source_id in source_ids:
-            del self._running[source_id]
-
-
-def _same_session(old: Source, new: Source) -> bool:
-    return old.config.model_copy(update={"nodes": ()}) == new.config.model_copy(update={"nodes": ()})
+            for group_id in self._running.pop(source_id).writers:
+                self._writers.close(source_id, group_id)

@@ -1,7 +1,10 @@
 """The configuration: its models, and how a file and the environment become them."""
 
 from opcua2mqtt.config.broker import MqttConfig, TlsConfig
+from opcua2mqtt.config.groups import Group, Source, Stream
 from opcua2mqtt.config.loading import config_from_data, load_config
+from opcua2mqtt.config.publish import DEFAULT_BROKER
+from opcua2mqtt.config.reading import AUTO_QUEUE, SubscribeConfig
 from opcua2mqtt.config.service import (
     BufferConfig,
     Config,
@@ -12,26 +15,26 @@ from opcua2mqtt.config.service import (
 from opcua2mqtt.config.source import (
     AuthConfig,
     CertConfig,
-    PublishConfig,
     ReconnectConfig,
-    Source,
     SourceConfig,
-    SubscribeConfig,
 )
 
 __all__ = [
+    "AUTO_QUEUE",
+    "DEFAULT_BROKER",
     "AuthConfig",
     "BufferConfig",
     "CertConfig",
     "Config",
+    "Group",
     "HttpConfig",
     "LogConfig",
     "MqttConfig",
-    "PublishConfig",
     "ReconnectConfig",
     "ShardConfig",
     "Source",
     "SourceConfig",
+    "Stream",
     "SubscribeConfig",
     "TlsConfig",
     "config_from_data",

@@ -15,6 +15,8 @@ _HOST_NAME = re.compile(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?")
 
 
 class Url(NamedTuple):
+    """The parts of an address. An IPv6 host has no brackets."""
+
     scheme: str
     host: str
     port: int
@@ -32,7 +34,7 @@ def parse_endpoint(text: str) -> Url:
 
 
 def parse_broker_url(text: str) -> Url:
-    scheme, host, port, path = _split(text, "mqtt://host:1883", "mqtt.username and mqtt.password")
+    scheme, host, port, path = _split(text, "mqtt://host:1883", "the broker's username and password")
     if scheme not in BROKER_PORTS:
         raise ValueError("must begin with mqtt://, mqtts://, ws:// or wss://")
     if scheme.startswith("mqtt") and path not in ("", "/"):

@@ -26,6 +26,12 @@ class Context(NamedTuple):
 
     folder: Path = Path()
     need_files: bool = False
+    brokers: tuple[str, ...] = ()  # the names under `brokers`
+    vars: tuple[str, ...] = ()  # the names under the source's `vars`
+
+
+class NotUsed(ValueError):
+    """Refuses a key that another key has made pointless. A source that only inherits it goes without it instead."""
 
 
 class Block(BaseModel):
@@ -46,11 +52,10 @@ class Block(BaseModel):
 
 
 def block_of(annotation: object) -> type[Block] | None:
-    """The model in a field's type, also inside an optional or a list."""
-    for candidate in (annotation, *get_args(annotation)):
-        if isinstance(candidate, type) and issubclass(candidate, Block):
-            return candidate
-    return None
+    """The model in a field's type, also inside an optional, a list or a mapping."""
+    if isinstance(annotation, type) and issubclass(annotation, Block):
+        return annotation
+    return next(filter(None, map(block_of, get_args(annotation))), None)
 
 
 class Parsed:
@@ -111,6 +116,18 @@ def checked_text(check: Callable[[str], object]) -> Parsed:
         return text
 
     return Parsed(parse, TEXT_SCHEMA)
+
+
+def checked_name(check: Callable[[str], object]) -> Parsed:
+    """A key that the user chooses. It is not trimmed, which could make two keys one."""
+
+    def parse(name: str) -> str:
+        if name != name.strip():
+            raise ValueError("may not begin or end with a space")
+        check(name)
+        return name
+
+    return Parsed(parse, {"type": "string"})
 
 
 def resolve_path(path: Path, base: Path) -> Path:

@@ -21,6 +21,8 @@ class NotText(ValueError):
 
 
 class TextFile(NamedTuple):
+    """A file's text, and how its bytes were read."""
+
     text: str
     code_page: str | None  # None for Unicode; anything else is a guess
 

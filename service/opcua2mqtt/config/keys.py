@@ -7,24 +7,30 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from opcua2mqtt.config.fields import Block, block_of
-from opcua2mqtt.config.problems import Finding, KeyPath, nearest
-from opcua2mqtt.config.service import Settings
+from opcua2mqtt.config.document import Document
+from opcua2mqtt.config.fields import Block, NotUsed, block_of
+from opcua2mqtt.config.layers import value_at
+from opcua2mqtt.config.problems import Finding, KeyPath, Unused, nearest
 
 _SECRET_KEYS = ("password", "token")
+_SHOWN_AS = {"sources": "sources[]", "groups": "groups[]", "brokers": "brokers.<name>"}
 
 
-def explain(error: ValidationError, data: Any) -> Iterator[Finding]:
+def explain(error: ValidationError, data: Any, base: KeyPath = ()) -> Iterator[Finding]:
+    """`data` is what was validated, and `base` its place in the file. The findings' paths start at `data`."""
     for detail in error.errors(include_url=False, include_input=False):
-        path = detail["loc"]
+        path = _as_typed(detail["loc"], data)
         if detail["type"] == "extra_forbidden":
-            mapping = data
-            for step in path[:-1]:
-                mapping = mapping[step]
             key = str(path[-1])
-            yield unknown_key(path[:-1], key, mapping, _model_at(path[:-1]).model_fields, _home_of(key, path[:-1]))
+            parent = (*base, *path[:-1])
+            known = _model_at(parent).model_fields
+            yield unknown_key(path[:-1], key, value_at(data, path[:-1]), known, _home_of(key, parent))
+        elif isinstance(reason := detail.get("ctx", {}).get("error"), NotUsed):
+            yield Unused(path, str(reason))
+        elif detail["type"] == "model_type" and isinstance(text := value_at(data, path), str) and "\u00a0" in text:
+            yield Finding(path, "must be a mapping, but a no-break space makes it text to YAML; retype the spaces")
         elif detail["type"] != "default_factory_not_called":
-            yield Finding(path, _wording(detail))
+            yield Finding(path, _wording(detail, (*base, *path)))
 
 
 def unknown_key(
@@ -49,8 +55,7 @@ def unknown_key(
     return Finding((*path, key), f"unknown key; {advice}")
 
 
-def _wording(detail: ErrorDetails) -> str:
-    path = detail["loc"]
+def _wording(detail: ErrorDetails, path: KeyPath) -> str:
     match detail["type"]:
         case "value_error":
             return str(detail["ctx"]["error"])
@@ -58,6 +63,10 @@ def _wording(detail: ErrorDetails) -> str:
             return f"is required ({_describe(path)})"
         case "model_type":
             return f"must be a mapping, with keys out of {', '.join(_model_at(path).model_fields)}"
+        case "dict_type":
+            return "must be a mapping; begin each entry with a name and a colon"
+        case "too_long":
+            return f"has more than the limit of {detail['ctx']['max_length']} entries"
         case "list_type" | "tuple_type":
             return "must be a list; begin each entry with '- '"
         case "too_short":
@@ -71,22 +80,41 @@ def _describe(path: KeyPath) -> str:
     return text[:1].lower() + text[1:]
 
 
+def _as_typed(location: KeyPath, data: Any) -> KeyPath:
+    """Without pydantic's mark for a mapping's key, and the index of a `publish` that was typed as one mapping."""
+    path: KeyPath = ()
+    for step in location:
+        parent = value_at(data, path)
+        is_mark = step == "[key]" and not (isinstance(parent, dict) and step in parent)
+        if not is_mark and not (isinstance(step, int) and isinstance(parent, dict)):
+            path = (*path, step)
+    return path
+
+
 def _model_at(path: KeyPath) -> type[Block]:
-    model: type[Block] = Settings
-    for step in path:
-        if isinstance(step, str):
-            model = block_of(model.model_fields[step].annotation) or model
+    model: type[Block] = Document
+    for key in _model_keys(path):
+        model = block_of(model.model_fields[key].annotation) or model
     return model
+
+
+def _model_keys(path: KeyPath) -> tuple[str, ...]:
+    """The path without the steps that the user chooses, which are indexes and the names of brokers."""
+    if path[:1] == ("brokers",):
+        path = (path[0], *path[2:])
+    return tuple(step for step in path if isinstance(step, str))
 
 
 def _home_of(key: str, path: KeyPath) -> str | None:
     """Where a key that is valid elsewhere belongs. The place nearest to where it stands wins."""
-    here = tuple(step for step in path if isinstance(step, str))
-    homes = [home for home in _all_keys(Settings, ()) if home[-1] == key]
+    here = set(_model_keys(path))
+    homes = [home for home in _all_keys(Document, ()) if home[-1] == key]
+    if "defaults" not in here:
+        homes = [home for home in homes if "defaults" not in home[:-1]]
     if not homes:
         return None
-    best = min(homes, key=lambda home: len(set(home[:-1]) ^ set(here)))
-    return ".".join(best).replace("sources.", "sources[].") if len(best) > 1 else "the top level"
+    *parents, _ = min(homes, key=lambda home: len(set(home[:-1]) ^ here))
+    return ".".join([*(_SHOWN_AS.get(parent, parent) for parent in parents), key]) if parents else "the top level"
 
 
 def _all_keys(model: type[Block], path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

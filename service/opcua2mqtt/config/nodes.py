@@ -1,4 +1,4 @@
-"""A source's `nodes` list, as NodeSpec tuples with their names settled."""
+"""A group's `nodes` list, as NodeSpec tuples with their names settled."""
 
 from collections.abc import Callable
 from functools import partial
@@ -18,6 +18,7 @@ from opcua2mqtt.config.node_ids import (
     parse_path,
 )
 from opcua2mqtt.config.problems import KeyPath, Report, excerpt
+from opcua2mqtt.config.reading import AUTO_QUEUE
 from opcua2mqtt.config.sheets import read_sheet
 from opcua2mqtt.model import MAX_NODES, BrowsePath, NodeId, NodeSpec, Subtree, format_path
 
@@ -25,7 +26,7 @@ T = TypeVar("T")
 
 SETTINGS: dict[str, Callable[[object], Any]] = {
     "sampling_interval": values.parse_duration,
-    "queue_size": partial(values.parse_whole, lowest=1),
+    "queue_size": lambda value: values.parse_queue_size(value) or AUTO_QUEUE,
     "deadband": values.parse_deadband,
 }
 # The key that marks each form of an entry, and the other keys that it takes beside the settings.
@@ -41,7 +42,7 @@ _ALLOWED = {form: frozenset((form, *keys, *SETTINGS)) for form, keys in FORMS.it
 
 
 class _TooManyNodes(Exception):
-    pass
+    """The list has passed the limit, and the rest of it is not read."""
 
 
 def read_nodes(
@@ -63,6 +64,8 @@ def read_nodes(
 
 
 class _NodeReader:
+    """Takes the entries of one list in order, and keeps their names apart."""
+
     def __init__(self, report: Report, folder: Path, polled: bool, topic: str) -> None:
         self._report = report
         self._folder = folder
@@ -146,7 +149,8 @@ class _NodeReader:
         parts = self._parse(form, lambda value: parse_path(values.parse_text(value)), entry[form])
         if form == "path":
             return BrowsePath(parts) if parts else None
-        include, exclude = (self._parse(key, _globs, entry.get(key)) or () for key in FORMS["browse"])
+        include = self._parse("include", _globs, entry.get("include")) or ()
+        exclude = self._parse("exclude", _globs, entry.get("exclude")) or ()
         return Subtree(parts, include, exclude) if parts else None
 
     def _structured_id(self, entry: dict[str, Any]) -> NodeId | None:
@@ -191,7 +195,8 @@ class _NodeReader:
             return
         file = resolve_path(name, self._folder)
         self._report.files.append(file)
-        entry_path, self._path = self._path, ()
+        entry_path = self._path
+        self._path = ()
         try:
             for place, cells in read_sheet(file, code_page, str(name), self._report):
                 self._row = place
@@ -199,7 +204,8 @@ class _NodeReader:
         except ValueError as error:
             self._report.refuse((*entry_path, "file"), f"{file} {error}")
         finally:
-            self._path, self._row = entry_path, None
+            self._path = entry_path
+            self._row = None
 
     def _settings(self, entry: dict[str, Any]) -> dict[str, Any]:
         given = [key for key in SETTINGS if entry.get(key) is not None]
@@ -212,7 +218,7 @@ class _NodeReader:
     def _claim_name(self, value: object) -> str:
         name = check_name(values.parse_text(value), topic=self._topic)
         if name in self._names:
-            raise ValueError(f"duplicate name {excerpt(name)}; names are unique in a source")
+            raise ValueError(f"duplicate name {excerpt(name)}; names are unique in a list of nodes")
         self._names.add(name)
         return name
 

@@ -12,9 +12,15 @@ MAX_LISTED = 200
 
 
 class Finding(NamedTuple):
+    """A problem or a warning, and the key that it is about."""
+
     path: KeyPath
     text: str
     place: str | None = None  # file and line, where they do not follow from the path
+
+
+class Unused(Finding):
+    """The problem of a key that another key has made pointless."""
 
 
 class TooManyProblems(Exception):
@@ -23,18 +29,24 @@ class TooManyProblems(Exception):
 
 @dataclass
 class Report:
+    """The problems and warnings so far, each once, and the files that were read."""
+
     problems: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
 
     def refuse(self, path: KeyPath, text: str, place: str | None = None) -> None:
+        finding = Finding(path, text, place)
+        if finding in self.problems:
+            return
         if len(self.problems) >= MAX_LISTED:
             raise TooManyProblems
-        self.problems.append(Finding(path, text, place))
+        self.problems.append(finding)
 
     def warn(self, path: KeyPath, text: str, place: str | None = None) -> None:
-        if len(self.warnings) < MAX_LISTED:
-            self.warnings.append(Finding(path, text, place))
+        finding = Finding(path, text, place)
+        if len(self.warnings) < MAX_LISTED and finding not in self.warnings:
+            self.warnings.append(finding)
 
 
 def format_finding(finding: Finding, place: str | None) -> str:

@@ -22,6 +22,8 @@ def escape(text: str) -> str:
 
 
 class Expander:
+    """Replaces the references in a whole document. It reads each file once, and bounds the total size."""
+
     def __init__(self, environ: Mapping[str, str], folder: Path, report: Report) -> None:
         self._environ = environ
         self._folder = folder

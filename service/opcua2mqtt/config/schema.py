@@ -4,10 +4,12 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from opcua2mqtt.config.document import LENIENT_PREFIX, Document
 from opcua2mqtt.config.fields import DURATION_SCHEMA, TEXT_SCHEMA, choice_schema, text_like, whole_schema
 from opcua2mqtt.config.node_ids import IDENTIFIER_TYPES
 from opcua2mqtt.config.nodes import FORMS, SETTINGS
-from opcua2mqtt.config.service import Settings
+from opcua2mqtt.config.publish import MAX_STREAMS_OF_GROUP
+from opcua2mqtt.config.reading import QUEUE_SIZE_SCHEMA
 from opcua2mqtt.config.values import format_duration
 
 _NODE_ID = text_like(r"(ns=[0-9]+;|nsu=[^;]+;)?(i=[0-9]+|[sgb]=[\s\S]+)")
@@ -26,7 +28,7 @@ _NODE_KEYS: dict[str, tuple[dict[str, Any], str]] = {
     "encoding": (TEXT_SCHEMA, "The sheet's code page, if it is not Unicode. By default cp1252."),
     "name": (TEXT_SCHEMA, "The node's name in messages. By default its identifier, or its path's last part."),
     "sampling_interval": (DURATION_SCHEMA, "In place of subscribe.sampling_interval."),
-    "queue_size": (whole_schema(1), "In place of subscribe.queue_size."),
+    "queue_size": (QUEUE_SIZE_SCHEMA, "In place of subscribe.queue_size."),
     "deadband": (
         text_like(r"[0-9.eE+-]+ ?%?", {"type": "number", "minimum": 0}),
         "The least change that is reported: 0.5, or 2% of the node's EURange.",
@@ -35,28 +37,67 @@ _NODE_KEYS: dict[str, tuple[dict[str, Any], str]] = {
 
 
 class _Generator(GenerateJsonSchema):
+    """Leaves out the titles, which would only repeat the keys."""
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
 
 def json_schema() -> dict[str, Any]:
-    schema = Settings.model_json_schema(schema_generator=_Generator)
-    for block in (schema, *schema["$defs"].values()):
+    schema = Document.model_json_schema(schema_generator=_Generator)
+    blocks = {name: block for name, block in schema["$defs"].items() if not name.startswith(LENIENT_PREFIX)}
+    source = schema["properties"]["sources"]["items"]
+    for block in (schema, source, *blocks.values()):
         for field in block["properties"].values():
             _show_default_as_typed(field)
-    schema["$defs"]["BufferConfig"]["properties"]["max_size"]["default"] = "1GiB"
+    blocks["BufferConfig"]["properties"]["max_size"]["default"] = "1GiB"
+    blocks["SubscribeConfig"]["properties"]["queue_size"]["default"] = "auto"
     for key in ("trust_server_certs", "trust_ca_certs"):
-        schema["$defs"]["CertConfig"]["properties"][key]["type"] = ["array", "string"]
+        blocks["CertConfig"]["properties"][key]["type"] = ["array", "string"]
     forms = [_NODE_ID | {"description": _NODE_KEYS["node_id"][1]}, *map(_node_form, FORMS)]
-    schema["$defs"]["SourceConfig"]["properties"]["nodes"] |= {"minItems": 1, "items": {"anyOf": forms}}
+    for name in ("ConfigEntry", "GroupEntry"):
+        blocks[name]["properties"]["nodes"]["items"] = {"$ref": "#/$defs/Node"}
+    blocks["GroupEntry"]["properties"]["nodes"]["minItems"] = 1
+    for block in (source, blocks["GroupEntry"]):
+        _allow_one_or_several(block["properties"]["publish"])
+    schema["properties"]["brokers"]["additionalProperties"]["required"] = ["url"]
+    schema["patternProperties"] = {"^x-": {"description": "Ignored. It can hold YAML anchors."}}
+    _add_defaults(schema, source, blocks)
+    schema["$defs"] = blocks | {"Node": {"anyOf": forms}}
     return {"$schema": _Generator.schema_dialect, **schema, "title": "opcua2mqtt"}
+
+
+def _allow_one_or_several(publish: dict[str, Any]) -> None:
+    entry = publish.pop("items")
+    del publish["type"]
+    publish["anyOf"] = [entry, {"type": "array", "items": entry, "minItems": 1, "maxItems": MAX_STREAMS_OF_GROUP}]
+
+
+def _add_defaults(schema: dict[str, Any], source: dict[str, Any], blocks: dict[str, Any]) -> None:
+    """`defaults` has the keys of a source. Where it is given, it may hold any of those that a source requires."""
+    schema["properties"]["defaults"] = {
+        "description": schema["properties"]["defaults"]["description"],
+        "type": "object",
+        "properties": {key: field for key, field in source["properties"].items() if key != "id"},
+        "additionalProperties": False,
+    }
+    whole_cert = {"required": blocks["CertConfig"].pop("required")}
+    whole_config = {"required": blocks["ConfigEntry"].pop("required"), "properties": {"cert": whole_cert}}
+    whole_source = {
+        "required": source["required"],
+        "properties": {"config": whole_config},
+        "anyOf": [{"required": ["groups"]}, {"properties": {"config": {"required": ["nodes"]}}}],
+    }
+    source["required"] = ["id"]
+    schema["if"] = {"required": ["defaults"]}
+    schema["else"] = {"properties": {"sources": {"items": whole_source}}}
 
 
 def _show_default_as_typed(field: dict[str, Any]) -> None:
     default = field.get("default")
     if isinstance(default, float):
         field["default"] = format_duration(default)
-    elif default is None or isinstance(default, dict):
+    elif default is None or isinstance(default, dict | list):
         field.pop("default", None)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, SecretStr, ValidationInfo, field_validator
+from pydantic import Field, SecretStr, SkipValidation, ValidationInfo, field_validator
 
 from opcua2mqtt.config import values
 from opcua2mqtt.config.addresses import parse_listen
@@ -19,6 +19,7 @@ from opcua2mqtt.config.fields import (
     Parsed,
     Secret,
     any_case,
+    checked_name,
     checked_text,
     context_of,
     one_of,
@@ -27,12 +28,15 @@ from opcua2mqtt.config.fields import (
     whole,
     whole_schema,
 )
-from opcua2mqtt.config.source import Source
+from opcua2mqtt.config.groups import Source
+from opcua2mqtt.config.names import check_topic_level
+from opcua2mqtt.config.publish import DEFAULT_BROKER
 
 OnFull = Literal["drop_newest", "drop_oldest"]
 LogLevel = Literal["debug", "info", "warning", "error"]
 LogFormat = Literal["auto", "json", "console"]
 
+_MAX_BROKERS = 16
 _MAX_SHARDS = 4096
 _MAX_INT64 = 2**63 - 1
 
@@ -43,6 +47,12 @@ def _parse_shard_index(value: object) -> int:
         return values.parse_whole(pod[1] if pod else value, 0, _MAX_SHARDS - 1)
     except ValueError as error:
         raise ValueError(f"{error}, or a pod name that ends in one, such as opcua2mqtt-2") from None
+
+
+def _check_broker_name(name: str) -> None:
+    check_topic_level(name)
+    if name.lower() == DEFAULT_BROKER:
+        raise ValueError("is the name of the broker under the top-level key mqtt; move it there, or rename it")
 
 
 class BufferConfig(Block):
@@ -118,9 +128,12 @@ class ShardConfig(Block):
 
 
 class Settings(Block):
-    """The configuration of opcua2mqtt."""
+    """The keys of the top level that are not about sources."""
 
     mqtt: MqttConfig = Field(default_factory=MqttConfig, description="The broker.")
+    brokers: dict[Annotated[str, checked_name(_check_broker_name)], MqttConfig] = Field(
+        {}, max_length=_MAX_BROKERS, description="Further brokers by name, each with the keys of mqtt."
+    )
     state_dir: FileName = Field(
         default_factory=lambda: Path("opcua2mqtt.state"),
         description="Holds the outbox and the sessions. By default <file's stem>.state beside the file.",
@@ -130,7 +143,6 @@ class Settings(Block):
     http: HttpConfig = Field(default_factory=HttpConfig, description="Probes, metrics and the status page.")
     log: LogConfig = Field(default_factory=LogConfig, description="The log.")
     shard: ShardConfig = Field(default_factory=ShardConfig, description="This process's share of the sources.")
-    sources: list[Source] = Field(min_length=1, description="The OPC UA servers to read.")
 
     @field_validator("state_dir")
     @classmethod
@@ -142,10 +154,22 @@ class Settings(Block):
 
 
 class Config(Settings):
-    """The settings, with what was learnt in reading them."""
+    """The settings and the sources, with what was learnt in reading them."""
 
+    sources: list[SkipValidation[Source]]
     files: list[Path] = Field(default_factory=list)  # all that were read, for a reload to watch
     warnings: list[str] = Field(default_factory=list)
+
+    @property
+    def used_brokers(self) -> set[str]:
+        return {stream.broker for source in self.sources for group in source.groups for stream in group.streams}
+
+    @property
+    def all_brokers(self) -> dict[str, MqttConfig]:
+        """By name, with `mqtt` first. That one is left out if it is neither given nor used, as it is only a default."""
+        if "mqtt" in self.model_fields_set or DEFAULT_BROKER in self.used_brokers:
+            return {DEFAULT_BROKER: self.mqtt} | self.brokers
+        return dict(self.brokers)
 
     def own_sources(self) -> list[Source]:
         return [source for source in self.sources if self.shard.owner_of(source.id) == self.shard.index]

@@ -5,7 +5,7 @@ csv.Sniffer is no use here: it takes the semicolon in every node id for the sepa
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from opcua2mqtt.config.problems import excerpt, nearest
@@ -26,10 +26,24 @@ _KEY_OF = {title: key for key, titles in _TITLES.items() for title in titles}
 # These often title something else, so they mark a header, and the cells below tell where the ids are.
 _VAGUE_TITLES = frozenset({"id", "node", "nodes", "address", "item", "identifier", *_TITLES["name"]})
 _UNITS = {"ms": "ms", "msec": "ms", "milliseconds": "ms", "s": "s", "sec": "s", "seconds": "s", "percent": "%"}
+# Columns that are plainly for people, among them those that `browse` writes. Ignoring them surprises nobody.
+_FOR_PEOPLE = re.compile(
+    r"|type|datatype|value|no|nr|(comment|note|remark|description)s?|kommentare?|bemerkung(en)?|beschreibung"
+)
+# The title that we suggest for a key, and words by which other programs' titles mean it.
+_SUGGESTIONS = {
+    "name": ("Name", re.compile("name|label|symbol|bezeichnung")),
+    "sampling_interval": ("Sampling interval", re.compile("scan|sampl|poll|interval|period|cycle|rate|abtast|zyklus")),
+    "queue_size": ("Queue size", re.compile("queue|buffer|puffer")),
+    "deadband": ("Deadband", re.compile("deadband|deadzone|hysteres|tolerance|threshold|totband")),
+}
+_MAX_NAMED = 10
 
 
 @dataclass
 class Layout:
+    """Where a sheet has its header, and which column stands for which key of a node."""
+
     separator: str | None  # None for a single column, in which commas and semicolons belong to the id
     header_line: int = 0  # from 1; 0 if there is none
     titles: Sequence[str] = ()
@@ -59,6 +73,7 @@ def find_layout(lines: Sequence[str]) -> Layout:
     if "node_id" not in layout.columns:
         column = _column_with_ids([split_line(line, separator) for line in lines[number:]], number)
         layout.columns = {key: index for key, index in layout.columns.items() if index != column} | {"node_id": column}
+    layout.doubts = list(_ignored_columns(layout))
     return layout
 
 
@@ -102,7 +117,8 @@ def _score(titles: list[str]) -> int:
 
 
 def _assign_columns(layout: Layout) -> None:
-    titles, ranks = layout.titles, list(_KEY_OF)
+    titles = layout.titles
+    ranks = list(_KEY_OF)
     words = [_letters(title) for title in titles]
     for index in sorted(range(len(titles)), key=lambda i: ranks.index(words[i]) if words[i] in ranks else len(ranks)):
         key, unit = _meaning(titles[index])
@@ -113,13 +129,39 @@ def _assign_columns(layout: Layout) -> None:
             layout.units[key] = unit or ""
         elif key not in ("name", "node_id") or words[index] == words[layout.columns[key]]:
             raise ValueError(f"has two columns for {key} in row {layout.header_line}; remove or retitle one")
-    missing = [key for key in _TITLES if key not in layout.columns]
-    for title in titles:
-        close = nearest(title, missing)
-        if close and not _meaning(title)[0] and _letters(title)[:2] == close[:2]:
-            layout.doubts.append(
-                f"the column {excerpt(title)} is ignored; if it is meant as {close}, give it that title"
-            )
+
+
+def _ignored_columns(layout: Layout) -> Iterator[str]:
+    used = layout.columns.values()
+    missing = [key for key in _SUGGESTIONS if key not in layout.columns]
+    others = []
+    for index, title in enumerate(layout.titles):
+        if index in used or _FOR_PEOPLE.fullmatch(_letters(title)):
+            continue
+        if suggestion := _suggest(title, missing):
+            yield f"the column {excerpt(title)} is ignored; to have it read, give it the title '{suggestion}'"
+        else:
+            others.append(excerpt(title))
+    if others:
+        named = ", ".join(others[:_MAX_NAMED]) + (", ..." if len(others) > _MAX_NAMED else "")
+        subject = f"the column {named} is" if len(others) == 1 else f"the columns {named} are"
+        known = ", ".join(title for title, _ in _SUGGESTIONS.values())
+        yield f"{subject} ignored; the titles that are read are Node ID, {known}"
+
+
+def _suggest(title: str, keys: list[str]) -> str | None:
+    """The known title that this one may be meant as, with its unit."""
+    word = _letters(title)
+    close = nearest(title, keys)
+    key = close if close and close[:2] == word[:2] else None
+    key = key or next((key for key in keys if _SUGGESTIONS[key][1].search(word)), None)
+    if key is None:
+        return None
+    known = _SUGGESTIONS[key][0]
+    # The unit counts only as a word of its own: "Scan rates" does not end in seconds.
+    unit = _UNITS.get(["", *re.findall(r"[a-z]+", title.lower().replace("%", " percent"))][-1])
+    with_unit = f"{known} ({unit})"
+    return with_unit if _meaning(with_unit) == (key, unit) else known
 
 
 def _column_with_ids(rows: list[list[str]], header_line: int) -> int:

@@ -42,19 +42,20 @@ def read_sheet(path: Path, code_page: str | None, name: str, report: Report) -> 
         report.warn((), doubt, name)
 
     reader = _RowReader(layout)
-    problems = len(report.problems)
+    refused = False
     for number, cells in _rows(file.text, layout):
         place = f"{name}: row {number}"
         try:
             entry = reader.entry(cells)
         except ValueError as error:
             report.refuse((), str(error), place)
+            refused = True
             continue
         while reader.doubts:
             report.warn((), reader.doubts.pop(), place)
         if entry:
             yield place, entry
-    if not reader.found and len(report.problems) == problems:
+    if not reader.found and not refused:
         raise ValueError("holds no node; it needs a header with 'Node ID', and below it ids such as ns=2;s=Temp")
 
 
@@ -120,6 +121,8 @@ def _single_column(line: str, *, strict: bool) -> list[str]:
 
 
 class _RowReader:
+    """Tells a sheet's nodes from its notes and sums, and reads their cells."""
+
     def __init__(self, layout: Layout) -> None:
         self.found = False
         self.doubts: list[str] = []
@@ -131,7 +134,8 @@ class _RowReader:
         """None for a row that is not meant as a node. Raises ValueError for one that cannot be read with certainty."""
         layout = self._layout
         filled = [cell for cell in cells if cell]
-        after_gap, self._after_gap = self._after_gap, not filled
+        after_gap = self._after_gap
+        self._after_gap = not filled
         entry = {key: cells[index] for key, index in layout.columns.items() if index < len(cells) and cells[index]}
         node_id = entry.get("node_id", "")
         if not filled or cells == layout.titles:

@@ -1,4 +1,4 @@
-"""The models of one entry of `sources`."""
+"""The models of what a session with a server needs: its address, security, login and patience."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,42 +8,27 @@ from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from opcua2mqtt.config import values
 from opcua2mqtt.config.addresses import parse_endpoint
 from opcua2mqtt.config.fields import (
-    DURATION_PATTERN,
     Block,
     Duration,
     FileName,
     FileNames,
     Flag,
-    Parsed,
+    NotUsed,
     PositiveDuration,
     Secret,
     Text,
-    any_case,
     checked_text,
     context_of,
     locate_file,
     one_of,
     resolve_path,
-    text_like,
     whole,
 )
-from opcua2mqtt.config.names import check_topic, check_topic_level
-from opcua2mqtt.model import NodeSpec
 
 Kind = Literal["opcua"]
 SecurityPolicy = Literal["none", "basic256", "basic256sha256", "aes128_sha256_rsaoaep", "aes256_sha256_rsapss"]
 SecurityMode = Literal["none", "sign", "sign_and_encrypt"]
 AuthKind = Literal["anonymous", "username", "certificate"]
-Mode = Literal["subscribe", "poll"]
-Format = Literal["grouped", "record"]
-Attributes = Literal["properties", "payload"]
-
-DEFAULT_TOPICS = {"grouped": "opcua/{host}/{source}", "record": "opcua/{host}/{source}/{name}"}
-
-_DURATION_OR_OFF = Parsed(
-    values.unless("off", values.parse_positive_duration),
-    text_like(f"{DURATION_PATTERN}|{any_case('off')}", {"type": "integer", "minimum": 1}, {"const": False}),
-)
 
 
 class AuthConfig(Block):
@@ -64,7 +49,7 @@ class AuthConfig(Block):
         if kind == owner and not value and info.field_name in ("username", "cert", "key"):
             raise ValueError(f"is required with kind: {kind}")
         if kind not in (owner, None) and value not in (None, False):
-            raise ValueError(f"is not used with kind: {kind}; set kind: {owner}, or remove it")
+            raise NotUsed(f"is not used with kind: {kind}; set kind: {owner}, or remove it")
         return value
 
 
@@ -92,7 +77,7 @@ class CertConfig(Block):
     def _unless_ephemeral(cls, path: Path | None, info: ValidationInfo) -> Path | None:
         ephemeral = info.data.get("ephemeral")
         if path and ephemeral:
-            raise ValueError("cannot be used with ephemeral: true; remove one of them")
+            raise NotUsed("cannot be used with ephemeral: true; remove one of them")
         if not path and ephemeral is False:
             raise ValueError("is required unless ephemeral: true is set; `opcua2mqtt cert create` makes the files")
         return path and locate_file(path, info.data.get("pki_dir"), info)
@@ -118,17 +103,6 @@ class CertConfig(Block):
         return name
 
 
-class SubscribeConfig(Block):
-    """What the server is asked for with mode: subscribe."""
-
-    publishing_interval: PositiveDuration = Field(1.0, description="How often the server sends the changes.")
-    sampling_interval: Duration = Field(0.25, description="How often it samples each node. 0 is its fastest.")
-    queue_size: Annotated[int, whole(1)] = Field(10, description="Samples that it keeps for each node.")
-    keyframe_interval: Annotated[float | None, _DURATION_OR_OFF] = Field(
-        None, description="How often all current values are repeated, or off."
-    )
-
-
 class ReconnectConfig(Block):
     """How a lost connection is regained."""
 
@@ -146,7 +120,7 @@ class ReconnectConfig(Block):
 
 
 class SourceConfig(Block):
-    """How to read."""
+    """How to get a session with one server."""
 
     endpoint: Annotated[str, checked_text(parse_endpoint)] = Field(description="opc.tcp://host:port")
     security_policy: Annotated[SecurityPolicy, one_of(SecurityPolicy)] = Field(
@@ -157,15 +131,8 @@ class SourceConfig(Block):
     )
     cert: CertConfig | None = Field(None, description="Required with a secured policy, refused without.")
     auth: AuthConfig = Field(default_factory=AuthConfig, description="Who we log in as.")
-    mode: Annotated[Mode, one_of(Mode)] = Field("subscribe", description="Subscribe to changes, or poll all nodes.")
-    interval: PositiveDuration | None = Field(None, description="The time between polls. Only with mode: poll.")
-    subscribe: SubscribeConfig = Field(SubscribeConfig(), validate_default=False, description="Not with mode: poll.")
     request_timeout: PositiveDuration = Field(5.0, description="How long the server may take to answer.")
     reconnect: ReconnectConfig = Field(default_factory=ReconnectConfig, description="After a lost connection.")
-    # nodes.py makes these before pydantic sees them: a model for each of 200,000 would be slow and large.
-    nodes: Annotated[tuple[NodeSpec, ...], Parsed(tuple, {"type": "array"})] = Field(
-        repr=False, description="What to read."
-    )
 
     @property
     def host(self) -> str:
@@ -190,7 +157,7 @@ class SourceConfig(Block):
     def _only_if_secured(cls, cert: object, info: ValidationInfo) -> object:
         policy = info.data.get("security_policy")
         if policy == "none" and cert is not None:
-            raise ValueError("is not used with security_policy: none; choose a policy, or remove it")
+            raise NotUsed("is not used with security_policy: none; choose a policy, or remove it")
         if policy not in ("none", None) and cert is None:
             raise ValueError(
                 f"is required with security_policy: {policy}; give pki_dir, and cert and key or ephemeral: true"
@@ -208,54 +175,3 @@ class SourceConfig(Block):
         return auth.model_copy(
             update={"cert": locate_file(auth.cert, base, info), "key": locate_file(auth.key, base, info)}
         )
-
-    @field_validator("interval")
-    @classmethod
-    def _only_with_poll(cls, interval: float | None, info: ValidationInfo) -> float | None:
-        mode = info.data.get("mode")
-        if mode == "poll" and interval is None:
-            raise ValueError("is required with mode: poll, as in interval: 1s")
-        if mode == "subscribe" and interval is not None:
-            raise ValueError("is only used with mode: poll; set that, or use subscribe.publishing_interval")
-        return interval
-
-    @field_validator("subscribe", mode="before")
-    @classmethod
-    def _not_with_poll(cls, subscribe: object, info: ValidationInfo) -> object:
-        if info.data.get("mode") == "poll":
-            raise ValueError("is not used with mode: poll; remove one of them")
-        return subscribe
-
-
-class PublishConfig(Block):
-    """How to publish."""
-
-    format: Annotated[Format, one_of(Format)] = Field(
-        "grouped", description="grouped: the nodes that changed, in one message. record: one message for each."
-    )
-    topic: Annotated[str, checked_text(check_topic)] = Field(
-        default_factory=lambda data: DEFAULT_TOPICS[data.get("format", "grouped")],
-        description="May hold {host}, {source}, {subscription} and, with format: record, {name}.",
-    )
-    qos: Annotated[int, whole(0, 2)] = Field(1, description="MQTT's quality of service.")
-    retain: Flag = Field(False, description="Have the broker keep each topic's last message.")
-    coalesce: Flag = Field(False, description="Keep only each node's last value of a response.")
-    attributes: Annotated[Attributes, one_of(Attributes)] = Field(
-        "properties", description="Send the attributes as MQTT 5 user properties, or in the payload."
-    )
-
-    @field_validator("topic")
-    @classmethod
-    def _name_needs_record(cls, topic: str, info: ValidationInfo) -> str:
-        if "{name}" in topic and info.data.get("format") == "grouped":
-            raise ValueError("{name} needs format: record, because a grouped message holds several nodes")
-        return topic
-
-
-class Source(Block):
-    """One OPC UA server, and what is read from it."""
-
-    id: Annotated[str, checked_text(check_topic_level)] = Field(description="Names the source in topics and logs.")
-    kind: Annotated[Kind, one_of(Kind)] = Field("opcua", description="opcua is the only kind.")
-    config: SourceConfig = Field(description="How to read.")
-    publish: PublishConfig = Field(default_factory=PublishConfig, description="How to publish.")

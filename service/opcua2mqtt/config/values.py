@@ -4,10 +4,13 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import TypeVar
 
 from opcua2mqtt.config.problems import nearest
 from opcua2mqtt.model import Deadband
+
+T = TypeVar("T")
 
 MAX_UINT32 = 0xFFFF_FFFF
 
@@ -112,10 +115,10 @@ def is_off(value: object) -> bool:
     return _word(value) in ("off", "false")
 
 
-def unless(word: str, parse: Callable[[object], float]) -> Callable[[object], float | None]:
+def unless(word: str, parse: Callable[[object], T]) -> Callable[[object], T | None]:
     """A parser that also takes a word, such as `off`, for no value."""
 
-    def parse_or_none(value: object) -> float | None:
+    def parse_or_none(value: object) -> T | None:
         if value is None or (is_off(value) if word == "off" else _word(value) == word):
             return None
         try:
@@ -124,6 +127,9 @@ def unless(word: str, parse: Callable[[object], float]) -> Callable[[object], fl
             raise ValueError(f"{error}, or be {word}") from None
 
     return parse_or_none
+
+
+parse_queue_size = unless("auto", partial(parse_whole, lowest=1))
 
 
 def _word(value: object) -> str:

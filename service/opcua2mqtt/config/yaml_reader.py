@@ -6,8 +6,8 @@ win, keep a node object for every value and have no limits.
 
 import re
 import sys
-from collections.abc import Container, Iterable
-from typing import Any
+from collections.abc import Collection, Container
+from typing import Any, cast
 
 import yaml
 
@@ -30,21 +30,45 @@ def read_yaml(text: str, name: str, report: Report, literal_keys: Container[obje
     return _Reader(text, name, report, literal_keys, wanted=()).document()
 
 
-def find_lines(text: str, paths: Iterable[KeyPath]) -> dict[KeyPath, int]:
+def find_lines(text: str, paths: Collection[KeyPath]) -> dict[KeyPath, int]:
     """The line of each path, or of its nearest parent. A second reading spares a good file the memory for lines."""
-    steps = {path: [path[:length] for length in range(len(path), 0, -1)] for path in paths}
-    reader = _Reader(text, "", Report(), _LITERAL_KEYS, wanted={step for each in steps.values() for step in each})
-    reader.document()
-    return {
-        path: next((reader.lines[step] for step in each if step in reader.lines), 1) for path, each in steps.items()
-    }
+    parents = {path[:length] for path in paths for length in range(len(path))}
+    reader = _Reader(text, "", Report(), _LITERAL_KEYS, wanted=parents)
+    document = reader.document()
+    return {path: _line_of(path, document) for path in paths}
+
+
+class _NumberedMapping(dict[str, Any]):
+    """A mapping that knows the line of each key, also where an alias has brought it elsewhere."""
+
+    lines: dict[str, int]
+
+
+class _NumberedList(list[Any]):
+    """A list that knows the line of each entry."""
+
+    lines: list[int]
+
+
+def _line_of(path: KeyPath, value: Any) -> int:
+    line = 1
+    for step in path:
+        if not isinstance(value, _NumberedMapping | _NumberedList):
+            break
+        try:
+            line = value.lines[step]  # type: ignore[index]
+        except (LookupError, TypeError):
+            break
+        value = value[step]  # type: ignore[index]
+    return line
 
 
 class _Reader:
+    """One pass over the parser's events. The mappings and lists at the `wanted` paths keep their lines."""
+
     def __init__(
-        self, text: str, name: str, report: Report, literal_keys: Container[object], wanted: Container[KeyPath]
+        self, text: str, name: str, report: Report, literal_keys: Container[object], wanted: Collection[KeyPath]
     ) -> None:
-        self.lines: dict[KeyPath, int] = {}
         self._text = text
         self._name = name
         self._report = report
@@ -52,6 +76,7 @@ class _Reader:
         self._wanted = wanted
         self._next: Any = None
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
+        self._open_anchors = 0
         self._size = 0  # with aliases expanded
         self._deepest = 0
 
@@ -79,8 +104,12 @@ class _Reader:
             raise self._error(event, f"a value that begins with ! is a YAML tag, and we read none; {_QUOTE_IT}")
         if event.anchor is None:
             return self._content(event, path)
-        size, deepest, self._deepest = self._size, self._deepest, len(path)
+        size = self._size
+        deepest = self._deepest
+        self._deepest = len(path)
+        self._open_anchors += 1
         value = self._content(event, path)
+        self._open_anchors -= 1
         if value is None:
             raise self._error(event, f"a value that begins with & is a YAML anchor, and this one is empty; {_QUOTE_IT}")
         self._anchors[event.anchor] = value, self._size - size, self._deepest - len(path)
@@ -126,35 +155,51 @@ class _Reader:
 
     def _sequence(self, path: KeyPath) -> list[Any]:
         items: list[Any] = []
+        lines: list[int] | None = [] if self._keeps_lines(path) else None
         while not isinstance(event := self._next(), yaml.SequenceEndEvent):
-            items.append(self._value(event, self._note(event, (*path, len(items)))))
-        return items
+            if lines is not None:
+                lines.append(event.start_mark.line + 1)
+            items.append(self._value(event, (*path, len(items))))
+        if lines is None:
+            return items
+        numbered = _NumberedList(items)
+        numbered.lines = lines
+        return numbered
 
     def _mapping(self, path: KeyPath) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        inherited: dict[str, Any] = {}
+        merged: list[dict[str, Any]] = []
+        lines: dict[str, int] | None = {} if self._keeps_lines(path) else None
         while not isinstance(event := self._next(), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._error(event, f"a key must be a plain word; {_QUOTE_IT}")
             key = sys.intern(event.value)
             self._size += len(key) + 2
-            value = self._value(self._next(), self._note(event, (*path, key)))
+            value = self._value(self._next(), (*path, key))
             if key == "<<" and not event.style:
-                for other in value if isinstance(value, list) else [value]:
-                    if not isinstance(other, dict):
-                        raise self._error(event, "<< merges mappings only")
-                    inherited = other | inherited
+                merged += value if isinstance(value, list) else [value]
+                if not all(isinstance(other, dict) for other in merged):
+                    raise self._error(event, "<< merges mappings only")
             elif key in mapping:
                 shown = (*path, key) if key.isidentifier() else path
                 self._report.refuse(shown, "duplicate key; remove one of the two", self._place(event))
             else:
                 mapping[key] = value
-        return inherited | mapping if inherited else mapping
+                if lines is not None:
+                    lines[key] = cast(Any, event).start_mark.line + 1
+        for other in merged:
+            mapping = other | mapping
+            if lines is not None and isinstance(other, _NumberedMapping):
+                lines = other.lines | lines
+        if lines is None:
+            return mapping
+        numbered = _NumberedMapping(mapping)
+        numbered.lines = lines
+        return numbered
 
-    def _note(self, event: Any, path: KeyPath) -> KeyPath:
-        if path in self._wanted:
-            self.lines.setdefault(path, event.start_mark.line + 1)
-        return path
+    def _keeps_lines(self, path: KeyPath) -> bool:
+        """An alias or a merge may yet bring a value to a wanted path."""
+        return bool(self._wanted) and (path in self._wanted or self._open_anchors > 0 or "<<" in path)
 
     def _descend(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:

@@ -1,1 +1,22 @@
-"""From batches to messages. Plain functions with no I/O."""
+"""The payload formats. Each turns one batch into messages, with no I/O."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from opcua2mqtt.config import Stream
+from opcua2mqtt.formats import grouped, record
+from opcua2mqtt.model import Batch, Message, TagTable
+
+
+class Format(NamedTuple):
+    """One value of `publish.format`."""
+
+    # Takes the attributes that all messages of the batch share.
+    encode: Callable[[Stream, Batch, TagTable, dict[str, str]], list[Message]]
+    message_per_value: bool
+
+
+FORMATS = {
+    "grouped": Format(grouped.encode, message_per_value=False),
+    "record": Format(record.encode, message_per_value=True),
+}

@@ -7,7 +7,9 @@ import orjson
 from opcua2mqtt.codes import overflowed, status_name
 from opcua2mqtt.model import NOT_GOOD, Batch
 
-BAD_STATUS, UNSUPPORTED, OVERFLOW = "opcua.bad_status", "opcua.unsupported", "opcua.overflow"
+BAD_STATUS = "opcua.bad_status"
+UNSUPPORTED = "opcua.unsupported"
+OVERFLOW = "opcua.overflow"
 # Lists with an entry for each of some tags: `name` or `name=text`, joined by commas.
 LISTS = (BAD_STATUS, UNSUPPORTED, OVERFLOW)
 
@@ -16,11 +18,12 @@ def flagged(batch: Batch, names: Sequence[str]) -> dict[str, str]:
     """The lists that name tags of this batch."""
     if not batch.statuses and not batch.unsupported:
         return {}
-    handles, statuses = batch.handles, batch.statuses.items()
+    handles = batch.handles
+    statuses = batch.statuses.items()
     lists = {
         BAD_STATUS: [f"{names[handles[i]]}={status_name(code)}" for i, code in statuses if code & NOT_GOOD],
         UNSUPPORTED: [f"{names[handles[i]]}={kind}" for i, kind in sorted(batch.unsupported.items())],
-        OVERFLOW: [names[handles[i]] for i, code in statuses if overflowed(code) and not batch.keyframe],
+        OVERFLOW: [names[handles[i]] for i, code in statuses if overflowed(code) and batch.origin != "keyframe"],
     }
     return {key: ",".join(entries) for key, entries in lists.items() if entries}
 

@@ -6,26 +6,27 @@ from typing import Any, NamedTuple
 import orjson
 
 from opcua2mqtt.formats.attributes import LISTS, UNSUPPORTED
-
-_TOO_LARGE = "TooLarge"
+from opcua2mqtt.model import TOO_LARGE
 
 
 class Piece(NamedTuple):
+    """A message, or one part of it."""
+
     payload: bytes
     attributes: dict[str, str]
 
 
-def split(whole: Piece, fits: Callable[[Piece], bool], record_name: str | None = None) -> tuple[list[Piece], list[str]]:
+def split(whole: Piece, fits: Callable[[Piece], bool], tag_name: str | None = None) -> tuple[list[Piece], list[str]]:
     """The pieces, and the names of values that are too large even alone.
 
-    Such a value becomes null and is named in `opcua.unsupported`. `record_name` is the tag of a message in the record
+    Such a value becomes null and is named in `opcua.unsupported`. `tag_name` is the tag of a message in the record
     format, which has one value and cannot be divided. The same message and limit always give the same pieces.
     """
     body: dict[str, Any] = orjson.loads(whole.payload)
-    if record_name is not None:
-        marked = whole.attributes | {UNSUPPORTED: f"{record_name}={_TOO_LARGE}"}
+    if tag_name is not None:
+        marked = whole.attributes | {UNSUPPORTED: f"{tag_name}={TOO_LARGE}"}
         piece = Piece(orjson.dumps(body | {"value": None}), marked)
-        return [piece] if fits(piece) else [], [record_name]
+        return [piece] if fits(piece) else [], [tag_name]
 
     timestamp = {"ts_us": body.pop("ts_us")}
     common = {key: text for key, text in whole.attributes.items() if key not in LISTS}
@@ -50,7 +51,8 @@ def split(whole: Piece, fits: Callable[[Piece], bool], record_name: str | None =
         if len(names) > 1:
             return halve(names[: len(names) // 2]) + halve(names[len(names) // 2 :])
         too_large.append(name := names[0])
-        body[name], entries[UNSUPPORTED][name] = None, f"{name}={_TOO_LARGE}"
+        body[name] = None
+        entries[UNSUPPORTED][name] = f"{name}={TOO_LARGE}"
         return [names] if fits(make(names, widest_part)) else []
 
     parts = halve(list(body))

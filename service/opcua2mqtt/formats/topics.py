@@ -1,25 +1,19 @@
-"""Topic templates."""
+"""Topic templates. The configuration has filled in every placeholder but {subscription} and {name}."""
 
-import re
-
-from opcua2mqtt.config import Source
-
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+from opcua2mqtt.config import Stream
 
 
-def fill_topic(source: Source, subscription_id: int | None, name: str = "") -> str:
-    """In one pass, so that braces in a name stay text."""
+def fill_topic(stream: Stream, subscription_id: int | None, name: str = "") -> str:
     subscription = "poll" if subscription_id is None else str(subscription_id)
-    values = {"host": source.config.host, "source": source.id, "subscription": subscription, "name": name}
-    return _PLACEHOLDER.sub(lambda match: values[match[1]], source.publish.topic)
+    # The name goes in last, so that braces in it stay text.
+    return stream.topic.replace("{subscription}", subscription).replace("{name}", name)
 
 
-def topic_filter(source: Source) -> str:
-    """Matches all of the source's messages. A name may hold slashes, so it stands for all levels from its own on."""
+def topic_filter(stream: Stream) -> str:
+    """Matches all of the stream's messages. A name may hold slashes, so it stands for all levels from its own on."""
     levels: list[str] = []
-    for level in source.publish.topic.split("/"):
+    for level in stream.topic.split("/"):
         if "{name}" in level:
             return "/".join([*levels, "#"])
-        known = level.replace("{host}", source.config.host).replace("{source}", source.id)
-        levels.append("+" if "{subscription}" in level else known)
+        levels.append("+" if "{subscription}" in level else level)
     return "/".join(levels)

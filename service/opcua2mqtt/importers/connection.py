@@ -21,6 +21,12 @@ def endpoint(text: str, draft: Draft) -> str:
     return like(text, url)
 
 
+def host_of(connection: dict[str, Any]) -> str:
+    """For naming a source. An endpoint that is not valid, or holds a variable, gives a word too."""
+    host = re.sub(r"^\w+\.\w+://|(:[0-9]+)?(/.*)?$", "", connection["endpoint"][:300])
+    return host if host and "$" not in host else "plc"
+
+
 def is_secured(policy: str | None, mode: str | None) -> bool:
     """Each may be missing, or a word such as `auto`. That means secured, unless the other one says none."""
     return set(_choose(policy, mode).values()) - {None} != {"none"}

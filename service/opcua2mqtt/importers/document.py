@@ -1,15 +1,17 @@
-"""From a draft to the keys of our configuration file."""
+"""From a draft to the keys of our configuration file. Groups with the same connection share a source."""
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container
 from typing import Any
 
+from opcua2mqtt.config.document import MAX_GROUPS
 from opcua2mqtt.config.names import safe_name, unique_name
 from opcua2mqtt.config.problems import excerpt
 from opcua2mqtt.config.yaml_writer import Expanding
-from opcua2mqtt.importers.draft import Draft, GroupDraft, duration
+from opcua2mqtt.importers.connection import host_of
+from opcua2mqtt.importers.draft import Draft, GroupDraft, Seconds, duration
 from opcua2mqtt.importers.references import like
 from opcua2mqtt.importers.topics import fold_topics
 
@@ -17,12 +19,45 @@ from opcua2mqtt.importers.topics import fold_topics
 def to_document(draft: Draft) -> dict[str, Any]:
     if "mqtt" not in draft.settings:
         draft.to_do("set mqtt.url to your broker; the file names none")
-    sources: dict[str, Any] = {}
+    by_connection = defaultdict(list)
     for group in fold_topics(draft):
-        source_id = _free_id(group.source_id, sources)
-        config = group.connection | {"request_timeout": duration(group.request_timeout)} | _reading(group, draft)
-        sources[source_id] = {"id": source_id, "config": config, "publish": _publish(group)}
+        by_connection[repr(group.connection)].append(group)
+    sources: dict[str, Any] = {}
+    for sharing in by_connection.values():
+        if len(sharing) > MAX_GROUPS:
+            draft.changed(f"a source has at most {MAX_GROUPS} groups, so a server with more gets several sessions")
+        for start in range(0, len(sharing), MAX_GROUPS):
+            source = _source(sharing[start : start + MAX_GROUPS], sources, draft)
+            sources[source["id"]] = source
     return {"mqtt": {"url": "mqtt://localhost:1883"}, **draft.settings, "sources": list(sources.values())}
+
+
+def _source(groups: list[GroupDraft], taken_ids: Container[str], draft: Draft) -> dict[str, Any]:
+    first = groups[0]
+    agreed = all(group.source_id == first.source_id for group in groups)
+    source_id = _free_id(first.source_id if agreed else host_of(first.connection), taken_ids)
+    config = first.connection | {"request_timeout": duration(_request_timeout(groups, draft))}
+    if len(groups) == 1:
+        return {"id": source_id, "config": config | _reading(first, draft), "publish": _publish(first)}
+    publish_alike = all(group.streams == first.streams for group in groups)
+    entries: dict[str, Any] = {}
+    for group in groups:
+        group_id = _free_id(group.id, entries)
+        publish = None if publish_alike else _publish(group)
+        entries[group_id] = {"id": group_id, **_reading(group, draft), "publish": publish}
+    return {
+        "id": source_id,
+        "config": config,
+        "groups": list(entries.values()),
+        "publish": _publish(first) if publish_alike else None,
+    }
+
+
+def _request_timeout(groups: list[GroupDraft], draft: Draft) -> Seconds | None:
+    timeouts = list(dict.fromkeys(group.request_timeout for group in groups if group.request_timeout))
+    if len(timeouts) > 1:
+        draft.changed("the groups of a source share its request_timeout, which is the longest that they had")
+    return max(timeouts, key=lambda timeout: 0 if isinstance(timeout, Expanding) else timeout, default=None)
 
 
 def _free_id(wanted: str, taken: Container[str]) -> str:
@@ -31,8 +66,9 @@ def _free_id(wanted: str, taken: Container[str]) -> str:
     return unique_name(re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", wanted[:100])), taken)
 
 
-def _publish(group: GroupDraft) -> dict[str, Any] | None:
-    return {key: value for key, value in vars(group.streams[0]).items() if value is not None} or None
+def _publish(group: GroupDraft) -> dict[str, Any] | list[dict[str, Any]] | None:
+    entries = [{key: value for key, value in vars(stream).items() if value is not None} for stream in group.streams]
+    return entries if len(entries) > 1 else entries[0] or None
 
 
 def _reading(group: GroupDraft, draft: Draft) -> dict[str, Any]:

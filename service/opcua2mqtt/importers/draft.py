@@ -29,13 +29,15 @@ class StreamDraft:
     topic: str | None = None
     qos: int | Expanding | None = None
     retain: bool | Expanding | None = None
+    broker: str | None = None
 
 
 @dataclass
 class GroupDraft:
     """Nodes of one server that are read at one pace and published in one way."""
 
-    source_id: str
+    id: str
+    source_id: str  # counts if all groups of the session agree in it
     connection: dict[str, Any]  # the first keys of `config`, from connection.py
     streams: tuple[StreamDraft, ...]
     polled: bool

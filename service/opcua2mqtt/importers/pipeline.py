@@ -39,6 +39,7 @@ def read_pipeline(text: str, name: str, draft: Draft) -> list[Table]:
 
 def _read_step(step_id: str, config: Table, draft: Draft) -> None:
     group = GroupDraft(
+        id=step_id,
         source_id=step_id,
         connection=_read_connection(config, draft),
         streams=(StreamDraft(format="record"),),
@@ -47,7 +48,7 @@ def _read_step(step_id: str, config: Table, draft: Draft) -> None:
         request_timeout=_time(config, "requestTimeoutMs", 5) or 5,
     )
     sampling_interval = _time(config, "samplingIntervalMs", 1)
-    queue_size = config.take("serverQueueSize", count) or 10
+    queue_size = config.take("serverQueueSize", count)  # without it, auto is at least their 10
     for table in config.tables("nodeIds", numbered=False):
         kind = table.take("identifierType", lambda value: parse_choice(value, IDENTIFIER_TYPES))
         identifier = f"{IDENTIFIER_TYPES.get(kind or '', '')}={table.text('identifier') or ''}"

@@ -9,7 +9,7 @@ from opcua2mqtt.config.problems import printable
 from opcua2mqtt.config.values import parse_choice
 from opcua2mqtt.errors import ConfigError
 from opcua2mqtt.importers import connection
-from opcua2mqtt.importers.draft import Draft, GroupDraft, NodeDraft, StreamDraft
+from opcua2mqtt.importers.draft import Draft, GroupDraft, NodeDraft, StreamDraft, duration
 from opcua2mqtt.importers.nodes import deadband, node_id_of, uri_prefix
 from opcua2mqtt.importers.references import reference
 from opcua2mqtt.importers.table import Table, as_text, count, milliseconds, number
@@ -59,7 +59,6 @@ def _read_entry(entry: Table, groups: dict[object, GroupDraft], draft: Draft) ->
         entry.drop_all("is left out, as it has no EndpointUrl")
         return
     config = _read_connection(entry, connection.endpoint(endpoint, draft), draft)
-    host = re.sub(r"^\w+\.\w+://|(:[0-9]+)?(/.*)?$", "", config["endpoint"][:300]) or "plc"
     entry.skip_if("UseReverseConnect", False)
 
     # The oldest form has one node in each entry, as NodeId.
@@ -77,7 +76,8 @@ def _read_entry(entry: Table, groups: dict[object, GroupDraft], draft: Draft) ->
         stream = _read_stream(table, entry)
         key = (repr(config), stream, polled, interval)
         if key not in groups:
-            groups[key] = GroupDraft(host, config, (stream,), polled, interval)
+            group_id = f"{'poll' if polled else 'every'}-{duration(interval)}"
+            groups[key] = GroupDraft(group_id, connection.host_of(config), config, (stream,), polled, interval)
         groups[key].nodes.append(node)
         if not polled:
             node.sampling_interval = _first(sampling, _DEFAULT_INTERVAL)

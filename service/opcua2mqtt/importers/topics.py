@@ -41,7 +41,7 @@ def _all_but_the_topic(group: GroupDraft) -> object:
     stream = group.streams[0]
     if len(group.nodes) != 1 or len(group.streams) != 1 or stream.format or not stream.topic:
         return id(group)
-    return repr(replace(group, nodes=[], streams=(replace(stream, topic=None),)))
+    return repr(replace(group, id="", nodes=[], streams=(replace(stream, topic=None),)))
 
 
 def _as_records(groups: list[GroupDraft]) -> GroupDraft | None:

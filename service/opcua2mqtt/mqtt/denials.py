@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from opcua2mqtt.backoff import Backoff
+from opcua2mqtt.model import Stored
 from opcua2mqtt.status import BrokerStatus
 
 log = structlog.get_logger()
@@ -23,7 +24,8 @@ _LOOK_EVERY = 0.5
 class _Hold:
     """One held topic."""
 
-    first_id: int  # the topic has no message before this one
+    # By queue, since streams may share a topic: the id before which that queue has no message of it.
+    first_ids: dict[int, int] = field(default_factory=dict)
     retry_at: float = math.inf
     backoff: Backoff = field(default_factory=lambda: Backoff(1, _LONGEST_WAIT))
     logged_reason: str | None = None
@@ -32,8 +34,10 @@ class _Hold:
 class Denials:
     """The held topics of one broker, each with its oldest message and the time of its next trial."""
 
-    def __init__(self, status: BrokerStatus) -> None:
+    def __init__(self, status: BrokerStatus, topics: set[str]) -> None:
+        """`topics` is kept equal to the held topics, for the outbox to steer by."""
         self._status = status
+        self._topics = topics
         self._holds: dict[str, _Hold] = {}
         self._logged = 0  # holds that are in the log
         self._due: list[str] = []
@@ -45,15 +49,18 @@ class Denials:
     def __len__(self) -> int:
         return len(self._holds)
 
-    def hold(self, topic: str, message_id: int, reason: str) -> None:
+    def hold(self, message: Stored, reason: str) -> None:
         """Holds a topic back from this message on. No trial is planned."""
-        self._holds.setdefault(topic, _Hold(message_id))
-        self.include(topic, message_id)
-        self._status.denied[topic] = reason
+        if message.topic not in self._holds:
+            self._holds[message.topic] = _Hold()
+            self._topics.add(message.topic)
+        self.include(message)
+        self._status.denied[message.topic] = reason
 
-    def deny(self, topic: str, message_id: int, reason: str) -> None:
+    def deny(self, message: Stored, reason: str) -> None:
         """Holds a topic back because the broker refused this message, and says so."""
-        self.hold(topic, message_id, reason)
+        topic = message.topic
+        self.hold(message, reason)
         self._status.last_error = f"{topic}: {reason}"
         hold = self._holds[topic]
         if hold.logged_reason != reason and (hold.logged_reason or self._logged < _MAX_LOGGED):
@@ -93,29 +100,40 @@ class Denials:
                 return topic
         return None
 
-    def first_id(self, topic: str) -> int:
-        return self._holds[topic].first_id
+    def oldest(self, topic: str) -> tuple[int, int]:
+        """The queue and the id at which to look for the topic's oldest message."""
+        first_ids = self._holds[topic].first_ids
+        queue = min(first_ids, key=first_ids.__getitem__)
+        return queue, first_ids[queue]
 
-    def move_on(self, topic: str, message_id: int) -> None:
-        """The topic has no message before this one."""
-        self._holds[topic].first_id = message_id
+    def move_on(self, topic: str, queue: int, message_id: int) -> None:
+        """This queue has no message of the topic before this one."""
+        self._holds[topic].first_ids[queue] = message_id
 
-    def holds(self, topic: str, message_id: int) -> bool:
-        return topic in self._holds and self._holds[topic].first_id <= message_id
+    def leave_queue(self, topic: str, queue: int) -> bool:
+        """This queue has no message of the topic left. Returns whether another may have."""
+        first_ids = self._holds[topic].first_ids
+        del first_ids[queue]
+        return bool(first_ids)
 
-    def include(self, topic: str, message_id: int) -> None:
+    def holds(self, message: Stored) -> bool:
+        hold = self._holds.get(message.topic)
+        return hold is not None and hold.first_ids.get(message.queue, math.inf) <= message.id
+
+    def include(self, message: Stored) -> None:
         """A held topic has this message too, which may be older than the one that was refused."""
-        hold = self._holds[topic]
-        hold.first_id = min(hold.first_id, message_id)
+        first_ids = self._holds[message.topic].first_ids
+        first_ids[message.queue] = min(first_ids.get(message.queue, message.id), message.id)
 
-    def is_trial(self, topic: str, message_id: int) -> bool:
-        return topic in self._holds and self._holds[topic].first_id == message_id
+    def is_trial(self, message: Stored) -> bool:
+        return message.topic in self._holds and self.oldest(message.topic) == (message.queue, message.id)
 
-    def release(self, topic: str) -> int:
-        """Returns the id from which the topic's messages were held."""
+    def release(self, topic: str) -> dict[int, int]:
+        """Returns, by queue, the id from which the topic's messages were held."""
         hold = self._holds.pop(topic)
+        self._topics.remove(topic)
         del self._status.denied[topic]
         if hold.logged_reason:
             self._logged -= 1
             log.info("broker.allowed", broker=self._status.key, topic=topic)
-        return hold.first_id
+        return hold.first_ids

@@ -54,22 +54,32 @@ def _length(number: int) -> bytes:
 
 
 _CONTENT_TYPE = b"\x03" + _text(b"application/json")
+_SEQ = "opcua.seq"  # in every message, and never the same
+_SEQ_START = b"\x26" + _text(_SEQ.encode())
 
 
-@lru_cache(maxsize=64)
-def _user_property(name: str) -> bytes:
-    return b"\x26" + _text(name.encode())
+def _user_property(name: str, value: str) -> bytes:
+    """A list that is too long for one goes on in another of the same name."""
+    start = b"\x26" + _text(name.encode())
+    raw = value.encode()
+    parts = []
+    while len(raw) > _MAX_TEXT and name in LISTS:
+        cut = raw.rindex(b",", 0, _MAX_TEXT + 1)  # names are far shorter than a property
+        parts.append(start + _text(raw[:cut]))
+        raw = raw[cut + 1 :]
+    return b"".join([*parts, start, _text(raw)])
+
+
+_recurring_property = lru_cache(maxsize=1024)(_user_property)
 
 
 def _properties(attributes: dict[str, str]) -> bytes:
     parts = [_CONTENT_TYPE]
     for name, value in attributes.items():
-        raw = value.encode()
-        while len(raw) > _MAX_TEXT and name in LISTS:
-            cut = raw.rindex(b",", 0, _MAX_TEXT + 1)  # names are far shorter than a property
-            parts += (_user_property(name), _text(raw[:cut]))
-            raw = raw[cut + 1 :]
-        parts += (_user_property(name), len(raw).to_bytes(2), raw)
+        if name == _SEQ:
+            parts += (_SEQ_START, len(value).to_bytes(2), value.encode())
+        else:
+            parts.append(_user_property(name, value) if name in LISTS else _recurring_property(name, value))
     joined = b"".join(parts)
     return _length(len(joined)) + joined
 
@@ -93,10 +103,10 @@ def packets_for(message: Stored, terms: Terms, limit: int, limit_alone: int) -> 
         payload, attributes = (embed(*piece), {}) if embedded else piece
         return packet(terms, message.topic, payload, attributes, message.qos, message.retain)
 
-    whole = Piece(message.payload, orjson.loads(message.attributes))
+    whole = Piece(message.payload, message.attributes)
     if (single := render(whole)).size <= limit:
         return [single], []
-    tag_name = message.record_name
+    tag_name = message.tag_name
 
     def has_one_value(piece: Piece) -> bool:
         return tag_name is not None or len(orjson.loads(piece.payload).keys() - {"ts_us"}) == 1

@@ -1,7 +1,7 @@
 """Moves messages from a backlog into a connection's window, and settles them as the broker answers.
 
 - A message leaves the backlog only when the broker has accepted it. Any other is sent again.
-- Every message up to the read position is in flight or belongs to a held topic. Whatever ends that moves it back.
+- Every message up to a queue's read position is in flight or on a held topic. Whatever ends that moves it back.
 - Trials of held topics and the other messages take turns, so that neither can starve.
 - While a message that goes alone is in flight, nothing else is sent, so that a hang-up can be laid to it.
 """
@@ -31,15 +31,20 @@ _UNTRIED = "waits for its trial, as the broker hangs up on another topic of its 
 
 
 class Backlog(Protocol):
-    """What the MQTT side needs of the outbox."""
+    """What the MQTT side needs of the outbox. `outbox.Backlog` says what each of these does."""
 
     arrived: asyncio.Event
+    denied: set[str]
 
     def __len__(self) -> int: ...
-    def read(self, after: int, limit: int) -> tuple[list[Stored], int]: ...
+    @property
+    def has_unread(self) -> bool: ...
+    def take(self, limit: int) -> list[Stored]: ...
+    def peek(self, queue: int, from_id: int, limit: int) -> list[Stored]: ...
+    def go_back_to(self, queue: int, message_id: int) -> None: ...
     def lend(self, message: Stored) -> None: ...
     def settle(self, message: Stored, *, accepted: bool) -> None: ...
-    def count_dropped(self, source: str, messages: int, values: int) -> None: ...
+    def count_left_out(self, message: Stored, values: int) -> None: ...
 
 
 class _Sent(NamedTuple):
@@ -58,39 +63,13 @@ class _Refusal(NamedTuple):
     at: float
 
 
-class _Reader:
-    """All reading of the backlog, and the position from which it goes on."""
-
-    def __init__(self, backlog: Backlog) -> None:
-        self._backlog = backlog
-        self._after = 0
-
-    def take(self, limit: int) -> tuple[list[Stored], bool]:
-        """The next messages, and whether the position has moved."""
-        start = self._after
-        messages, self._after = self._backlog.read(start, limit)
-        return messages, self._after > start
-
-    def go_back_to(self, message_id: int) -> None:
-        self._after = min(self._after, message_id - 1)
-
-    def find(self, topic: str, from_id: int) -> Stored | int | None:
-        """A topic's first message from this id on, or the id from which to look further, or None if it has none."""
-        for limit in (1, _SCAN):  # it is the very first, unless that was dropped meanwhile
-            messages, last = self._backlog.read(from_id - 1, limit)
-            if found := next((message for message in messages if message.topic == topic), None):
-                return found
-        return last + 1 if last >= from_id else None
-
-
 class Sender:
     """Sends one broker's backlog. It is kept across reconnections, so that a denied topic is not tried afresh."""
 
     def __init__(self, backlog: Backlog, status: BrokerStatus) -> None:
         self._backlog = backlog
         self._status = status
-        self._reader = _Reader(backlog)
-        self._denials = Denials(status)
+        self._denials = Denials(status, backlog.denied)
         self._suspects = Suspects()
         self._trials = Trials()
         self._limit = SizeLimit()
@@ -118,20 +97,20 @@ class Sender:
         return self._send_next(window, room) or trial_went
 
     def _send_next(self, window: Window, room: int) -> bool:
-        messages, moved = self._reader.take(_SCAN if self._denials else room)
-        for message in messages:
+        messages = self._backlog.take(max(room, _SCAN) if self._denials else room)
+        for index, message in enumerate(messages):
             if message.topic in self._denials:
-                self._denials.include(message.topic, message.id)
-                continue
-            if self._trials.must_wait(message):
-                self._denials.hold(message.topic, message.id, _UNTRIED)
+                self._denials.include(message)
+            elif self._trials.must_wait(message):
+                self._denials.hold(message, _UNTRIED)
                 self._trials.add_untried(message)
             elif room and self._send(window, message):
                 room -= 1
             else:
-                self._reader.go_back_to(message.id)
+                for unsent in messages[index:]:
+                    self._backlog.go_back_to(unsent.queue, unsent.id)
                 return False
-        return moved and room > 0 and len(self._backlog) > len(self._sent)
+        return room > 0 and self._backlog.has_unread
 
     def _topic_to_try(self) -> str | None:
         if self._due_topic is None:
@@ -140,24 +119,35 @@ class Sender:
         return self._due_topic
 
     def _trial_in_flight(self, topic: str) -> bool:
-        sent = self._sent.get(self._denials.first_id(topic))
+        _, message_id = self._denials.oldest(topic)
+        sent = self._sent.get(message_id)
         return sent is not None and sent.message.topic == topic
 
     def _send_trial(self, window: Window, topic: str) -> bool:
         """Returns False if it has to wait until the window has caught up."""
         if not self._trial_in_flight(topic):
-            found = self._reader.find(topic, self._denials.first_id(topic))
-            if isinstance(found, int):
-                self._denials.move_on(topic, found)
-                return True  # it stays due
-            if found is None:
-                self._release(topic, accepted=False)
-            else:
-                self._denials.move_on(topic, found.id)
-                if not self._send(window, found):
-                    return False
+            message = self._look_for_oldest(topic)
+            if message is None:
+                return True  # it stays due, unless it was released
+            if not self._send(window, message):
+                return False
         self._due_topic = None
         return True
+
+    def _look_for_oldest(self, topic: str) -> Stored | None:
+        """One step of the search for a held topic's oldest message. A topic that has none left is released."""
+        queue, from_id = self._denials.oldest(topic)
+        following = self._backlog.peek(queue, from_id, 1)
+        if following and following[0].id == from_id and following[0].topic == topic:
+            return following[0]
+        # The outbox has dropped it meanwhile.
+        following = self._backlog.peek(queue, from_id, _SCAN)
+        if following:
+            next_id = next((each.id for each in following if each.topic == topic), following[-1].id + 1)
+            self._denials.move_on(topic, queue, next_id)
+        elif not self._denials.leave_queue(topic, queue):
+            self._release(topic, accepted=False)
+        return None
 
     def _send(self, window: Window, message: Stored) -> bool:
         """Returns False if it has to wait until the window has caught up."""
@@ -191,15 +181,15 @@ class Sender:
             self._newest_retained[message.topic] = max(message.id, self._newest_retained.get(message.topic, 0))
         if sent.too_large:
             self._count_too_large(message, sent.too_large)
-        if self._denials.is_trial(message.topic, message.id):
+        if self._denials.is_trial(message):
             self._release(message.topic, accepted=True)
 
     def _refused(self, sent: _Sent, reason: int) -> None:
         message = sent.message
-        self._denials.deny(message.topic, message.id, reason_name(reason))
+        self._denials.deny(message, reason_name(reason))
         if reason != NO_ANSWER:
             self._last_refusal = _Refusal(message, reason, time.monotonic())
-        if not self._denials.is_trial(message.topic, message.id):
+        if not self._denials.is_trial(message):
             return  # an older message of the topic was refused before it
         try_smaller = reason == PACKET_TOO_LARGE and self._limit.refused(sent.largest_packet)
         if message.topic in self._trials:
@@ -210,12 +200,13 @@ class Sender:
     def _release(self, topic: str, *, accepted: bool) -> None:
         self._limit.trial_ended(topic, accepted=accepted)
         for each in (topic, *self._trials.remove(topic)):
-            self._reader.go_back_to(self._denials.release(each))
+            for queue, first_id in self._denials.release(each).items():
+                self._backlog.go_back_to(queue, first_id)
             if each == self._due_topic:
                 self._due_topic = None
 
     def _count_too_large(self, message: Stored, names: list[str]) -> None:
-        self._backlog.count_dropped(message.source, 1, len(names))
+        self._backlog.count_left_out(message, len(names))
         for name in names:
             if (message.source, name) not in self._named and len(self._named) < _MAX_NAMES_LOGGED:
                 self._named.add((message.source, name))
@@ -232,8 +223,8 @@ class Sender:
         self._last_refusal = None
         for message, _, _ in sent.values():
             self._backlog.settle(message, accepted=False)
-            if not self._denials.holds(message.topic, message.id):
-                self._reader.go_back_to(message.id)
+            if not self._denials.holds(message):
+                self._backlog.go_back_to(message.queue, message.id)
 
         if hung_up and refusal and time.monotonic() - refusal.at < _HANG_UP_FOLLOWS:
             topic = refusal.message.topic
@@ -247,7 +238,7 @@ class Sender:
                 self._suspects.hung_up(sent.keys())
 
     def _blame(self, message: Stored, reason: str, *, try_smaller: bool) -> None:
-        self._denials.deny(message.topic, message.id, reason)
+        self._denials.deny(message, reason)
         self._denials.cancel_trial(message.topic)
         self._trials.failed(message, try_smaller=try_smaller)
         self._suspects.clear()

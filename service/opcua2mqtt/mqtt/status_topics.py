@@ -20,7 +20,7 @@ from opcua2mqtt.backoff import Backoff
 from opcua2mqtt.mqtt import reasons
 from opcua2mqtt.mqtt.packets import Packet, packet
 from opcua2mqtt.mqtt.window import Window
-from opcua2mqtt.status import BrokerStatus, SourceStatus
+from opcua2mqtt.status import BrokerStatus, GroupStatus, SourceStatus
 
 log = structlog.get_logger()
 
@@ -174,9 +174,24 @@ def _report(source: SourceStatus, most: int) -> dict[str, Any]:
         "state": source.state,
         "reason": source.reason if most else source.reason and source.reason[:100],
         "since_us": source.since_us,
-        "refused": dict(islice(source.refused.items(), most)),
-        "refused_count": len(source.refused),
+        "refused": dict(islice(source.refused, most)),
+        "refused_count": source.refused_count,
         "appeared": source.appeared[:most],
         "vanished": source.vanished[:most],
         "revised": source.revised[:most],
+        "groups": [_group_report(source, group) for group in islice(source.groups.values(), most)],
+        "group_count": len(source.groups),
+    }
+
+
+def _group_report(source: SourceStatus, group: GroupStatus) -> dict[str, Any]:
+    return {
+        "id": group.id,
+        "mode": group.mode,
+        "streaming": source.is_streaming(group),
+        "reason": group.reason,
+        "streams": [
+            {"broker": stream.broker, "format": stream.format, "topic": stream.topic, "dropping": stream.dropping}
+            for stream in group.streams
+        ],
     }

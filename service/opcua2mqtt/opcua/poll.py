@@ -6,17 +6,19 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from opcua2mqtt.model import Batch, Tag, now_us
+from opcua2mqtt.model import Batch, Checkpoint, Gap, Instant, Tag, TagTable
 from opcua2mqtt.opcua.nodes.refusals import REFUSALS
 from opcua2mqtt.opcua.nodes.watch import Nodes
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
 from opcua2mqtt.opcua.structures import Catalog
+from opcua2mqtt.opcua.tasks import until_first_ends
 from opcua2mqtt.opcua.wire import encode
-from opcua2mqtt.tags import TagTable
 
 
 class _Plan(NamedTuple):
+    """What each poll reads."""
+
     tags: list[Tag]
     value_ids: list[bytes]  # encoded once
     handles: list[int]  # of those, and then of the tags that were not found
@@ -29,35 +31,45 @@ def next_tick(tick: int, elapsed: float, interval: float) -> int:
 
 
 class Poller:
-    def __init__(self, session: Session, nodes: Nodes, tags: TagTable, sink: Sink) -> None:
-        self._session, self._nodes, self._tags, self._sink = session, nodes, tags, sink
-        self._catalog = Catalog(session)
+    """One polled group on one connection."""
+
+    def __init__(self, session: Session, catalog: Catalog, nodes: Nodes, sink: Sink) -> None:
+        self._session = session
+        self._catalog = catalog
+        self._nodes = nodes
+        self._tags = TagTable()
+        self._sink = sink
         self._plan: _Plan | None = None
         self._planned = asyncio.Event()
         self._reported: tuple[_Plan, dict[int, int]] | None = None
 
     async def run(self, interval: float, on_streaming: Callable[[], None]) -> None:
+        following = self._nodes.follow(self._session, self._catalog, self._make_plan)
+        await until_first_ends(following, self._poll(interval, on_streaming))
+
+    async def _poll(self, interval: float, on_streaming: Callable[[], None]) -> None:
         channel = self._session.channel
-        async with channel.alongside(lambda: self._nodes.follow(self._session, self._catalog, self._make_plan)):
-            await channel.wait_for(self._planned)
-            start, tick = time.monotonic(), 0
-            last_us = self._sink.marks.get("complete_us")
-            # A clock that was set back does not tell how long we were away.
-            missed = last_us is not None and not 0 <= now_us() - last_us <= 1.5e6 * interval
-            while True:
-                asked_us = now_us()
-                batch = await self._read()
-                on_streaming()
-                if missed and last_us is not None:
-                    self._sink.gap(last_us, "polls were missed")
-                messages = self._sink.messages(batch, self._tags)
-                await self._sink.put(
-                    messages, "poll", last_us or asked_us, batch.received_us, {"complete_us": asked_us}
-                )
-                previous, tick, last_us = tick, next_tick(tick, time.monotonic() - start, interval), asked_us
-                await channel.sleep(start + tick * interval - time.monotonic())
-                tick = next_tick(tick - 1, time.monotonic() - start, interval)  # the sleep itself may have stalled
-                missed = tick > previous + 1
+        await self._planned.wait()
+        start = time.monotonic()
+        tick = 0
+        last = self._sink.checkpoint.complete_by(channel.clock_offset_us) if self._sink.checkpoint else None
+        missed = last is not None and Instant.now().seconds_since(last) > 1.5 * interval
+        while True:
+            asked = Instant.now()
+            batch = await self._read()
+            batch.origin = "poll"
+            batch.polled_us = asked.wall_us
+            on_streaming()
+            if missed and last is not None:
+                self._sink.declare(Gap.since(last, "polls were missed"))
+            checkpoint = Checkpoint(asked, clock_offset_us=channel.clock_offset_us)
+            await self._sink.commit(self._tags, [batch], last or asked, checkpoint)
+            last = asked
+            previous = tick
+            tick = next_tick(tick, time.monotonic() - start, interval)
+            await channel.sleep(start + tick * interval - time.monotonic())
+            tick = next_tick(tick - 1, time.monotonic() - start, interval)  # the sleep itself may have stalled
+            missed = tick > previous + 1
 
     async def _make_plan(self, tags: list[Tag]) -> None:
         if self._plan and self._plan.tags == tags:
@@ -77,6 +89,7 @@ class Poller:
         batch = await self._catalog.read_encoded(plan.value_ids)
         if plan.not_found:
             batch = Batch.joined([batch, Batch.failed(plan.not_found)])
+            batch.received_us = Instant.now().wall_us
         batch.handles = plan.handles
         refused = {
             plan.handles[i]: status
@@ -85,5 +98,5 @@ class Poller:
         }
         if plan is self._plan and (not self._reported or self._reported[0] is not plan or self._reported[1] != refused):
             self._reported = plan, refused
-            self._nodes.report(refused)
+            self._nodes.report(self._tags, refused)
         return batch

@@ -1,45 +1,39 @@
-"""What a source needs of the place where its readings go."""
+"""What reading needs of the rest of the bridge. It knows no format, topic or broker."""
 
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
-from opcua2mqtt.model import Batch, Kind, Message
-from opcua2mqtt.tags import TagTable
+from opcua2mqtt.model import Batch, Checkpoint, Gap, Instant, ItemRecord, TagTable
 
 
 class Sink(Protocol):
+    """Where one group's readings go. `stream.GroupWriter` says what each of these does."""
+
+    @property
+    def checkpoint(self) -> Checkpoint | None: ...
+    @property
+    def items(self) -> ItemRecord: ...
+    @property
+    def keyframe_due_at(self) -> float: ...
+    async def commit(
+        self, tags: TagTable, batches: Sequence[Batch], since: Instant, checkpoint: Checkpoint | None
+    ) -> None: ...
+    async def send_keyframes(self, current: Callable[[], Sequence[Batch]], tags: TagTable) -> None: ...
+    def declare(self, gap: Gap) -> None: ...
+    def owe_keyframe(self) -> None: ...
+    def resume(self, tags: TagTable) -> None: ...
+    def note_checkpoint(self, checkpoint: Checkpoint) -> None: ...
+    def note_items(self, items: ItemRecord) -> bool: ...
+
+
+class SourceStore(Protocol):
+    """Where one source keeps what a later process needs of its connections."""
+
     @property
     def durable(self) -> bool:
-        """Whether marks and the session outlive this process."""
+        """Whether what is stored here, and by the source's sinks, outlives this process."""
 
-    @property
-    def marks(self) -> dict[str, Any]:
-        """Small JSON values that say how far the source has come."""
-
-    @property
-    def stream(self) -> str:
-        """Changes when the marks may have been set back, as by a power cut."""
-
-    @property
-    def wants_keyframe(self) -> bool:
-        """Whether something was lost, so that consumers may hold stale values."""
-
-    def messages(self, batch: Batch, tags: TagTable) -> list[Message]:
-        """Takes note of the values, and formats them."""
-
-    async def put(
-        self, messages: list[Message], kind: Kind, since_us: int, received_us: int, marks: dict[str, Any]
-    ) -> None:
-        """Stores the messages and the marks together, or counts the messages as dropped.
-
-        They hold the changes from `since_us` on.
-        """
-
-    def mark(self, marks: dict[str, Any]) -> bool:
-        """Stores marks alone. Returns whether the disk took them; if not, they go with a later commit."""
-
-    def gap(self, from_us: int, reason: str, *, stale: bool = False) -> None:
-        """Changes from then until the next message may have been missed."""
-
+    def load_attempts(self) -> bytes | None: ...
+    def save_attempts(self, record: bytes) -> None: ...
     def load_session(self) -> bytes | None: ...
-
     async def save_session(self, record: bytes | None) -> None: ...

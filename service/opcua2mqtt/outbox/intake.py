@@ -1,253 +1,200 @@
-"""What gets into the outbox, who waits, and what is dropped when it is full."""
+"""Finds room in the outbox for new messages: does what admission.py decides, by the measures of room.py.
+
+The offers of one commit are looked at in passes, with no `await` inside one. A pass that has to wait, or has evicted
+something, is abandoned, and the next starts afresh. So the room that the last pass found is still there for the commit.
+"""
 
 import asyncio
+import math
 import time
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any, NamedTuple
-
-import orjson
-import structlog
+from collections.abc import Callable, Container, Sequence
+from typing import NamedTuple
 
 from opcua2mqtt.config import BufferConfig
-from opcua2mqtt.model import Kind, Message, Stored
+from opcua2mqtt.outbox.admission import Claim, Holder, Remedy, remedies
+from opcua2mqtt.outbox.eviction import evict
 from opcua2mqtt.outbox.ledger import Ledger
-from opcua2mqtt.outbox.store import Store
-from opcua2mqtt.status import Status
+from opcua2mqtt.outbox.offer import Admission, Offer
+from opcua2mqtt.outbox.patience import Patience
+from opcua2mqtt.outbox.queue import Queue
+from opcua2mqtt.outbox.room import Amount, Room
+from opcua2mqtt.outbox.rows import size_of
+from opcua2mqtt.outbox.shortages import Shortages
+from opcua2mqtt.status import OutboxStatus
 
-log = structlog.get_logger()
-
-_ROW_BYTES = 260  # a row's numbers, and the attributes that the cursor adds
-_EVICT_BYTES = 4 * 1024 * 1024  # in one step
-_KEPT_FREE = 8  # topics that the broker denies leave one part in this many to the others
-
-
-class Offer(NamedTuple):
-    """What messages that are stored together have in common."""
-
-    source: str
-    kind: Kind
-    qos: int
-    retain: bool
-    embed: bool
-    since_us: int
-    received_us: int
-    marks: dict[str, Any]
+_NOTHING = Amount(0, 0)
 
 
-class _Need(NamedTuple):
-    """The room that a source last wanted for denied topics."""
+class _Shortfall(NamedTuple):
+    """An offer whose messages do not all fit."""
 
-    messages: int
-    size: int
+    queue: Queue
+    offer: Offer
+    admission: Admission  # as it stands
+    costs: list[int]  # of what that admits
+    fitting: int
+    promised: Amount  # to the earlier offers of this pass
+    waited: float  # seconds since the first pass
+
+
+class _Retry(NamedTuple):
+    """The end of a pass that did not get through."""
+
+    queue: Queue
+    wait: float = 0  # the most seconds to wait for room before the next
 
 
 class Intake:
-    def __init__(self, ledger: Ledger, config: BufferConfig, status: Status, arrived: asyncio.Event) -> None:
-        self._ledger, self._config, self._status, self._arrived = ledger, config, status, arrived
-        self._room_made = asyncio.Event()
-        self._jammed = False  # whether a wait for room was in vain, and nothing has left since
-        self._crowded_out: dict[str, _Need] = {}  # sources whose denied topics have had their share
-        self._warned_of_size: set[str] = set()
-        self._no_droppable_until = 0
+    """The door of the outbox."""
 
-    def takes_keyframe(self, source: str) -> bool:
-        return not self._jammed and source not in self._crowded_out
+    def __init__(
+        self, ledger: Ledger, config: BufferConfig, status: OutboxStatus, denied: Callable[[str], set[str]]
+    ) -> None:
+        """`denied` gives the topics that a broker denies now."""
+        self._ledger = ledger
+        self._denied = denied
+        self._drop_oldest = config.on_full == "drop_oldest"
+        self._room = Room(ledger, config)
+        self.patience = Patience(config.offer_timeout)
+        self.shortages = Shortages(ledger, self._room, status)
 
-    def message_left(self) -> None:
-        self._jammed = False
-        self._room_made.set()
+    async def admit(self, offers: Sequence[Offer]) -> list[Admission]:
+        """The room is there for a commit that follows with no `await` in between."""
+        started = time.monotonic()
+        while isinstance(outcome := self._pass(offers, time.monotonic() - started), _Retry):
+            await (self.patience.wait(outcome.queue, outcome.wait) if outcome.wait else asyncio.sleep(0))
+        return outcome
+
+    def message_left(self, queue: Queue) -> None:
+        self._ledger.refusing = False
+        self.patience.message_left(queue)
+        if queue.lacking is not None and not queue.messages:
+            self.shortages.review(queue)
 
     def look_again(self) -> None:
-        """The disk may have room again, or the broker may have allowed a topic."""
-        self._room_made.set()
-        self._crowded_out = {source: need for source, need in self._crowded_out.items() if self._crowds(need)}
-        if not len(self._ledger):
-            self._jammed = False
-            self._status.outbox.full &= self._ledger.failing
+        """The disk may have room again, or a broker may have allowed a topic."""
+        self._ledger.refusing = False
+        self.patience.wake()
+        for queue in list(self._ledger.queues.values()):
+            self.shortages.review(queue)
 
-    async def offer(self, messages: list[Message], offer: Offer) -> None:
-        """Stores the messages and the marks in one transaction, unless they exceed the whole outbox.
+    def _pass(self, offers: Sequence[Offer], waited: float) -> list[Admission] | _Retry:
+        room = self._room
+        queues = self._ledger.queues
+        admissions = [Admission(offer.messages) for offer in offers]
+        pairs = list(zip(offers, admissions, strict=True))
+        if len(pairs) > 1:  # the smallest go first, so that what is promised to a large stream cannot crowd them out
+            pairs.sort(key=lambda pair: room.share_of(queues[pair[0].queue]))
+        promised = _NOTHING
+        for offer, admission in pairs:
+            costs = self._leave_out_too_large(admission)
+            while (fitting := room.fitting(costs, promised)) < len(costs):
+                if room.reclaim():
+                    continue
+                shortfall = _Shortfall(queues[offer.queue], offer, admission, costs, fitting, promised, waited)
+                if retry := self._remedy(shortfall):
+                    return retry
+                costs = room.costs(admission.admitted)
+            if costs:
+                promised = Amount(promised.messages + len(costs), promised.size + costs[-1])
+        return admissions
 
-        Changes wait for `offer_timeout`, and then `on_full` decides. A poll waits as long as it takes. A keyframe
-        holds nothing new, so it gives way, and is still owed.
-        """
-        denied = self._status.broker.denied
-        while denied and (held := [message for message in messages if message.topic in denied]):
-            if not self._crowds(need := _Need(len(held), sum(map(self._cost, held)))):
-                break
-            if offer.kind == "poll":
-                self._note_full("polls on topics that the broker denies wait for room")
-                await self._wait_for_room(None)
-                continue
-            self._crowded_out[offer.source] = need
-            if offer.kind == "keyframe":
-                return self._give_up(messages, 0, offer)
-            if self._config.on_full == "drop_newest":
-                self._note_full("new messages on topics that the broker denies are dropped")
-                self._drop(held, offer)
-                messages = [message for message in messages if message.topic not in denied]
-            elif not self._evict(held):
-                break
-        return await self._admit(messages, offer)
+    def _leave_out_too_large(self, admission: Admission) -> list[int]:
+        """Returns the costs of the rest."""
+        room = self._room
+        costs = room.costs(admission.admitted)
+        if not (costs and room.is_too_large(costs[-1])):
+            return costs
+        judged = [(message, room.is_too_large(room.costs([message])[0])) for message in admission.admitted]
+        admission.too_large = [message for message, too_large in judged if too_large]
+        admission.admitted = [message for message, too_large in judged if not too_large]
+        return room.costs(admission.admitted)
 
-    async def _admit(self, messages: list[Message], offer: Offer) -> None:
-        waiting_since = time.monotonic()
-        while True:
-            while (fitting := self._fitting(messages)) < len(messages) and self._reclaim():
-                pass
-            if fitting == len(messages):
-                if self._store(messages, offer, last=True):
-                    return
-                fitting = 0  # the disk had less room than it seemed
-            elif (rest := self._take_part(messages, fitting, offer)) is not None:
-                messages, waiting_since = rest, time.monotonic()
-                continue
-
-            patience = 0 if self._jammed else waiting_since + self._config.offer_timeout - time.monotonic()
-            if messages and offer.kind == "poll":
-                self._note_full("polls wait for room")
-                await self._wait_for_room(None)
-            elif messages and patience > 0:
-                await self._wait_for_room(patience)
-            else:
-                self._jammed = True
-                evicting = offer.kind == "changes" and self._config.on_full == "drop_oldest"
-                if not (evicting and self._evict(messages[fitting:])):
-                    return self._give_up(messages, fitting, offer)
-
-    def _crowds(self, need: _Need) -> bool:
-        """Whether it would take room that is kept for the other topics."""
-        ledger, capacity = self._ledger, self._config.capacity
-        if not (self._status.broker.denied and len(ledger)):
-            return False
-        if capacity and capacity - len(ledger) - need.messages < max(capacity // _KEPT_FREE, 1):
-            return True
-        return ledger.using(Store.free, 0) - need.size < ledger.store.size // _KEPT_FREE
-
-    def _reclaim(self) -> bool:
-        """Frees the space of messages that have left. Returns whether there was any."""
-        if self._ledger.deleted:
-            return self._ledger.commit()
-        return self._ledger.using(lambda store: store.shrink(eager=True), False)
-
-    def _take_part(self, messages: list[Message], fitting: int, offer: Offer) -> list[Message] | None:
-        """For when the whole cannot be waited for. Returns what is left, or None if nothing could be done."""
-        ledger = self._ledger
-        if too_large := [message for message in messages if self._cost(message) > ledger.store.largest]:
-            self._drop_too_large(too_large, offer)
-            return [message for message in messages if self._cost(message) <= ledger.store.largest]
-        # Changes stay whole where they can, because after a kill the server sends all of them again.
-        # Messages that the broker denies do not leave, so there is no waiting for their room.
-        if fitting and (offer.kind == "poll" or not len(ledger) or self._status.broker.denied):
-            return messages[fitting:] if self._store(messages[:fitting], offer, last=False) else None
-        if fitting or len(ledger) or ledger.failing or ledger.store.size < self._config.max_size:
+    def _remedy(self, short: _Shortfall) -> _Retry | None:
+        """Either shortens the admission, or asks for another pass."""
+        admission = short.admission
+        if not (short.fitting or short.promised.messages) and self._room.is_all_free:
+            admission.too_large = [*admission.too_large, admission.admitted[0]]
+            admission.admitted = admission.admitted[1:]
             return None
-        self._drop_too_large(messages[:1], offer)
-        return messages[1:]
+        patience = self.patience.left(short.queue, short.offer.origin, short.waited)
+        claim = self._claim(short, patient=patience > 0)
+        for remedy, other in remedies(claim, self._holders(short.queue), drop_oldest=self._drop_oldest):
+            if remedy is Remedy.WAIT:
+                if not claim.has_waited:
+                    return _Retry(short.queue, min(patience, self.patience.short_wait))
+                if patience == math.inf:
+                    self.shortages.begin(short.queue, short.costs[0], "polls wait for room")
+                return _Retry(short.queue, patience)
+            if not remedy.evicts:
+                self._shorten(short, remedy)
+                return None
+            if self._evict(short, remedy, short.queue if other is None else self._ledger.queues[other]):
+                return _Retry(short.queue)
+        raise AssertionError("the last remedy always applies")
 
-    def _cost(self, message: Message) -> int:
-        attributes = sum(map(len, message.attributes.values()))
-        return self._ledger.store.cost(len(message.payload) + len(message.topic) + attributes + _ROW_BYTES)
+    def _claim(self, short: _Shortfall, *, patient: bool) -> Claim:
+        queue = short.queue
+        denied = self._denied(queue.broker)
+        messages = short.admission.admitted
+        denied_count = sum(message.topic in denied for message in messages) if denied else 0
+        size = queue.size + sum(map(size_of, messages[: short.fitting + 1]))
+        return Claim(
+            share=self._room.share(queue.messages + short.fitting + 1, size),
+            origin=short.offer.origin,
+            some_fit=short.fitting > 0,
+            follows_others=short.promised.messages > 0,
+            holds_any=queue.messages > 0,
+            some_denied=denied_count > 0,
+            all_denied=denied_count == len(messages),
+            broker_denies=bool(denied),
+            has_waited=short.waited >= self.patience.short_wait,
+            patient=patient,
+        )
 
-    def _fitting(self, messages: Sequence[Message]) -> int:
-        costs, capacity = list(map(self._cost, messages)), self._config.capacity
-        room = self._ledger.using(lambda store: store.room(enough=sum(costs)), 0)
-        most = len(messages) if capacity is None else max(capacity - len(self._ledger), 0)
-        for count, cost in enumerate(costs[:most]):
-            room -= cost
-            if room < 0:
-                return count
-        return min(most, len(messages))
+    def _holders(self, claimant: Queue) -> list[Holder]:
+        return [
+            Holder(queue.number, self._room.share_of(queue), self.patience.is_stalled(queue))
+            for queue in self._ledger.queues.values()
+            if queue.messages and queue is not claimant
+        ]
 
-    def _store(self, messages: Sequence[Message], offer: Offer, *, last: bool) -> bool:
-        source, kind, qos, retain, embed, since_us, received_us, marks = offer
-        ledger, cursor = self._ledger, replace(self._ledger.cursor(source))
-        rows, size = [], 0
-        for number, message in enumerate(messages, start=ledger.last_id + 1):
-            start_us = since_us if cursor.gap_from_us is None else min(since_us, cursor.gap_from_us)
-            attributes = orjson.dumps(message.attributes | cursor.next_attributes(received_us))
-            terms = number, source, qos, retain, embed, kind != "poll", message.values, start_us, received_us
-            rows.append(Stored(*terms, message.record_name, message.topic, attributes, message.payload))
-            cursor.last_id, cursor.since_us = number, since_us
-            size += len(message.payload) + len(attributes)
-        if last:
-            cursor.marks = cursor.marks | marks
-            cursor.stale &= kind == "changes"
-        if not ledger.commit(rows, (source, cursor)):
+    def _shorten(self, short: _Shortfall, remedy: Remedy) -> None:
+        admission = short.admission
+        messages = admission.admitted
+        admission.admitted = messages[: short.fitting]
+        rest = messages[short.fitting :]
+        if remedy is Remedy.STORE_PART:
+            admission.later = [*rest, *admission.later]
+            return
+        if remedy is Remedy.DROP_NEW_DENIED:
+            denied = self._denied(short.queue.broker)
+            admission.admitted = [message for message in messages if message.topic not in denied]
+            rest = [message for message in messages if message.topic in denied]
+        elif remedy is Remedy.POSTPONE_KEYFRAME:
+            admission.admitted = ()
+            rest = messages
+        admission.dropped = [*admission.dropped, *rest]
+        self.shortages.begin(short.queue, self._room.costs(rest[:1])[0], remedy.value)
+
+    def _evict(self, short: _Shortfall, remedy: Remedy, victim: Queue) -> bool:
+        """Returns whether any room was made."""
+        if self._ledger.refusing:  # room would not help
             return False
-        if size > ledger.store.step // 2:
-            ledger.using(Store.checkpoint, None)
-        if status := self._status.sources.get(source):
-            status.messages += len(rows)
-        self._arrived.set()
-        return True
+        lacking = self._room.lacking(short.costs, short.promised)
+        # Without its newest messages, a poll is where it would be had it waited.
+        oldest = self._drop_oldest and not victim.polled
 
-    async def _wait_for_room(self, timeout: float | None) -> None:
-        self._room_made.clear()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
-                await self._room_made.wait()
+        def take(topics: Container[str] | None = None) -> bool:
+            in_flight = remedy is Remedy.TAKE_IN_FLIGHT
+            return evict(self._ledger, victim, lacking, oldest=oldest, topics=topics, in_flight=in_flight)
 
-    def _give_up(self, messages: Sequence[Message], fitting: int, offer: Offer) -> None:
-        if offer.kind == "keyframe":
-            self._ledger.edit_cursor(offer.source).stale = True
-        elif messages:
-            stored = fitting if fitting and self._store(messages[:fitting], offer, last=False) else 0
-            self._note_full("new messages are dropped")
-            self._drop(messages[stored:], offer)
-        self._ledger.edit_cursor(offer.source).marks.update(offer.marks)
-        self._ledger.commit()
-
-    def _drop_too_large(self, messages: Sequence[Message], offer: Offer) -> None:
-        if offer.source not in self._warned_of_size:
-            self._warned_of_size.add(offer.source)
-            size = max(len(message.payload) for message in messages)
-            log.error("message.too_large", source=offer.source, bytes=size, effect="dropped; raise buffer.max_size")
-        self._status.outbox.last_error = f"a message of {offer.source} is too large for buffer.max_size"
-        self._drop(messages, offer)
-
-    def _drop(self, messages: Sequence[Message], offer: Offer) -> None:
-        self.count_dropped(offer.source, len(messages), sum(message.values for message in messages))
-        self._ledger.edit_cursor(offer.source).declare(offer.since_us, offer.received_us, stale=True)
-
-    def _evict(self, newcomers: Sequence[Message]) -> bool:
-        """Drops old messages to make room for these. Returns whether there were any."""
-        ledger, capacity = self._ledger, self._config.capacity
-
-        def choose(store: Store) -> list[Stored]:
-            lacking_bytes = min(sum(map(self._cost, newcomers)) - store.room(), _EVICT_BYTES)
-            lacking = len(ledger) + len(newcomers) - capacity if capacity else 0
-            chosen: list[Stored] = []
-            # Polls may pile up in front, or fill the whole outbox, and are to be searched only once.
-            passed = ledger.last_id
-            for message in store.droppable(self._no_droppable_until):
-                passed = min(passed, message.id - 1)
-                if message.id not in ledger.lent:
-                    chosen.append(message)
-                    lacking_bytes -= store.cost(len(message.payload) + len(message.attributes))
-                    if lacking_bytes <= 0 and len(chosen) >= lacking:
-                        break
-            self._no_droppable_until = passed
-            return chosen
-
-        evicted: list[Stored] = ledger.using(choose, []) if newcomers and ledger.commit() else []
-        for message in evicted:
-            self._note_full("the oldest messages are dropped")
-            self.count_dropped(message.source, 1, message.values)
-            ledger.edit_cursor(message.source).declare(message.since_us, message.received_us, stale=True)
-            ledger.delete(message)
-        return bool(evicted) and ledger.commit()
-
-    def count_dropped(self, source: str, messages: int, values: int) -> None:
-        self._ledger.edit_cursor(source).dropped += messages
-        if status := self._status.sources.get(source):
-            status.dropped_messages += messages
-            status.dropped_values += values
-
-    def _note_full(self, effect: str) -> None:
-        status = self._status.outbox
-        if not status.full:
-            status.full, status.last_error = True, f"full: {effect}"
-            log.warning("outbox.full", messages=len(self._ledger), max_bytes=status.max_bytes, effect=effect)
+        if remedy is Remedy.DROP_STORED_DENIED:
+            taken = take(self._denied(victim.broker))
+        elif remedy is Remedy.TAKE_FROM_OTHER and (denied := self._denied(victim.broker)):
+            taken = take(denied) or take()
+        else:
+            taken = take()
+        if taken:
+            self.shortages.begin(victim, 0, f"the {'oldest' if oldest else 'newest'} messages are dropped")
+        return taken

@@ -1,63 +1,104 @@
-"""The outbox as the sources and the publisher see it, and its upkeep."""
+"""The outbox as the streams and the publishers see it, and its upkeep."""
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from opcua2mqtt.config import BufferConfig
-from opcua2mqtt.model import Stored
+from opcua2mqtt.outbox.backlog import Backlog
 from opcua2mqtt.outbox.intake import Intake
-from opcua2mqtt.outbox.ledger import Ledger
+from opcua2mqtt.outbox.ledger import Ledger, Loss
+from opcua2mqtt.outbox.offer import Admission, Offer
+from opcua2mqtt.outbox.queue import Queue
+from opcua2mqtt.outbox.rows import Entry
+from opcua2mqtt.outbox.schema import DiskError
 from opcua2mqtt.outbox.store import Store
-from opcua2mqtt.status import Status
+from opcua2mqtt.status import OutboxStatus, StreamStatus
 
 SYNC_INTERVAL = 5.0  # seconds of readings that a power cut can cost
 _TICK = 1.0
-_READ_BYTES = 4 * 1024 * 1024
 
 
 class Outbox:
-    def __init__(self, folder: Path, config: BufferConfig, source_ids: Iterable[str], status: Status) -> None:
-        self._status = status.outbox
-        self._ledger = ledger = Ledger(folder, config.max_size, source_ids, status.outbox)
-        self.arrived = asyncio.Event()
-        self._intake = intake = Intake(ledger, config, status, self.arrived)
-        self.cursor, self.edit_cursor, self.commit = ledger.cursor, ledger.edit_cursor, ledger.commit
-        self.offer, self.takes_keyframe, self.count_dropped = intake.offer, intake.takes_keyframe, intake.count_dropped
+    """One file with a queue of messages for each stream, and the records that must change together with them."""
+
+    durable = True
+
+    def __init__(self, folder: Path, config: BufferConfig, status: OutboxStatus) -> None:
+        self._status = status
+        self._ledger = Ledger(folder, config.max_size, status)
+        self._intake = Intake(self._ledger, config, status, lambda broker: self.backlog(broker).denied)
+        self._backlogs: dict[str, Backlog] = {}
+        for queue in self._ledger.queues.values():
+            self.backlog(queue.broker).notice(queue)
         self._measure()
 
     def __len__(self) -> int:
-        return len(self._ledger)
+        return self._ledger.messages
 
-    def read(self, after: int, limit: int) -> tuple[list[Stored], int]:
-        """Some of the messages that follow an id, and the id to go on from."""
-        ledger = self._ledger
+    @property
+    def interruption(self) -> str | None:
+        """Why this start cannot show that it goes on where the last run ended."""
+        return self._ledger.interruption
 
-        def read(store: Store) -> tuple[list[Stored], int]:
-            messages, size, last = [], 0, after
-            for message in store.read(after, limit):
-                last, size = message.id, size + len(message.payload)
-                if last not in ledger.deleted and last not in ledger.lent:
-                    messages.append(message)
-                if size >= _READ_BYTES:
-                    break
-            return messages, last
+    @property
+    def records(self) -> Mapping[str, bytes]:
+        return self._ledger.records
 
-        nothing: tuple[list[Stored], int] = [], after
-        return ledger.using(read, nothing) if after < ledger.last_id else nothing
+    @property
+    def highest_queue(self) -> int:
+        return max(self._ledger.queues, default=0)
 
-    def lend(self, message: Stored) -> None:
-        """It is on its way to the broker, and is neither read again nor dropped until it is settled."""
-        self._ledger.lent.add(message.id)
+    def begin(self, on_loss: Callable[[Loss], None]) -> None:
+        """To be called once the records that answer for an interruption are staged."""
+        self._ledger.on_loss = on_loss
+        self._ledger.begin()
 
-    def settle(self, message: Stored, *, accepted: bool) -> None:
-        if message.id not in self._ledger.lent:  # the file was replaced meanwhile
-            return
-        self._ledger.lent.remove(message.id)
-        if accepted:
-            self._ledger.delete(message)
-            self._intake.message_left()
+    def backlog(self, broker: str) -> Backlog:
+        if broker not in self._backlogs:
+            self._backlogs[broker] = Backlog(self._ledger, self._intake.message_left)
+        return self._backlogs[broker]
+
+    def waiting(self) -> dict[str, int]:
+        """The number of messages for each broker that has any."""
+        return {broker: len(backlog) for broker, backlog in self._backlogs.items() if len(backlog)}
+
+    def attach(self, number: int, broker: str, status: StreamStatus, *, polled: bool, shares_reader: bool) -> None:
+        """Says whose queue this is."""
+        queue = self._ledger.queues.setdefault(number, Queue(number, broker))
+        queue.status = status
+        queue.polled = polled
+        queue.shares_reader = shares_reader
+        status.waiting = queue.messages
+
+    def detach(self, number: int) -> None:
+        """The queue's stream is gone. What it holds is still delivered."""
+        queue = self._ledger.queues[number]
+        self._intake.shortages.end(queue)
+        queue.status = None
+
+    def has_room(self, queue: int) -> bool:
+        """False from a loss until the stream is clear of the limit again."""
+        return self._ledger.queues[queue].lacking is None
+
+    async def admit(self, offers: Sequence[Offer]) -> list[Admission]:
+        """What is to become of each offer. The room is there for a commit that follows with no `await` in between."""
+        return await self._intake.admit(offers)
+
+    def stage(self, key: str, value: bytes) -> None:
+        """The record goes with the next commit, or within a second."""
+        self._ledger.stage(key, value)
+
+    def commit(self, entries: Sequence[Entry], records: Mapping[str, bytes]) -> bool:
+        """The messages, these records and the staged ones, in one transaction. Returns whether the disk took it."""
+        if not self._ledger.commit(entries, records):
+            return False
+        for entry in entries:
+            queue = self._ledger.queues[entry.queue]
+            self._intake.patience.message_stored(queue)
+            self.backlog(queue.broker).notice(queue)
+        return True
 
     async def maintain(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -68,7 +109,7 @@ class Outbox:
 
     async def tidy(self) -> None:
         ledger = self._ledger
-        ledger.commit()
+        ledger.flush()
         if ledger.using(Store.shrink, False):
             until = time.monotonic() + _TICK
             while time.monotonic() < until and ledger.using(Store.shrink, False):
@@ -76,22 +117,31 @@ class Outbox:
             ledger.using(Store.checkpoint, None)
         self._measure()
         self._intake.look_again()
-        if len(self):
-            self.arrived.set()  # in case a read has failed, or a denied topic is due
+        for backlog in self._backlogs.values():
+            backlog.look_again()
 
     async def _keep_synced(self) -> None:
-        synced_id = self._ledger.last_id
+        ledger = self._ledger
+        synced_id = 0  # a killed run may have left commits that were never synced
         while True:
             await asyncio.sleep(SYNC_INTERVAL - 1)  # the rest is for the disk
-            if self._ledger.last_id != synced_id:
-                synced_id = self._ledger.last_id
-                await asyncio.to_thread(self._ledger.store.sync)
+            last_id = ledger.last_id
+            if last_id == synced_id:
+                continue
+            ledger.renew_witness()
+            try:
+                await asyncio.to_thread(ledger.store.sync)
+            except DiskError as error:
+                ledger.note_disk("sync", str(error))
+            else:
+                ledger.note_disk("sync", None)
+                synced_id = last_id
 
     def _measure(self) -> None:
-        status, ledger = self._status, self._ledger
-        status.disk_bytes = ledger.using(Store.measure, status.disk_bytes)
-        status.max_bytes = ledger.store.size
-        status.oldest_us = ledger.using(Store.oldest_us, None) if len(self) else None
+        ledger = self._ledger
+        self._status.disk_bytes = ledger.using(Store.measure, self._status.disk_bytes)
+        self._status.max_bytes = ledger.store.size
+        self._status.oldest_us = ledger.using(Store.oldest_us, None) if len(self) else None
 
     def close(self) -> None:
         self._ledger.close()

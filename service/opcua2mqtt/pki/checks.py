@@ -9,6 +9,7 @@ from pathlib import Path
 from cryptography import x509
 
 from opcua2mqtt.config import CertConfig, Config, MqttConfig
+from opcua2mqtt.config.brokers import broker_path
 from opcua2mqtt.pki import certificates, extensions
 from opcua2mqtt.pki.certificates import PkiError
 from opcua2mqtt.pki.files import quoted, read_certificates, read_private_key, read_revocation_lists, shown
@@ -25,9 +26,11 @@ BASIC256_WARNING = (
 def check_files(config: Config) -> tuple[list[str], list[str]]:
     """Errors and warnings. Nothing is written."""
     findings = _Findings()
-    _check_broker(config.mqtt, findings)
+    for name, broker in config.all_brokers.items():
+        _check_broker(broker, ".".join(map(str, broker_path(name))) + ".tls", findings)
     for index, source in enumerate(config.sources):
-        where, auth = f"sources[{index}].config", source.config.auth
+        where = f"sources[{index}].config"
+        auth = source.config.auth
         if source.config.cert is not None:
             _check_application(source.config.cert, f"{where}.cert", findings)
             _check_trust(source.config.cert, source.config.security_policy, f"{where}.cert", findings)
@@ -88,14 +91,14 @@ class _Findings:
         return False
 
 
-def _check_broker(mqtt: MqttConfig, findings: _Findings) -> None:
+def _check_broker(mqtt: MqttConfig, where: str, findings: _Findings) -> None:
     tls = mqtt.tls
     if tls.ca:
-        findings.certificates(tls.ca, "mqtt.tls.ca")
+        findings.certificates(tls.ca, f"{where}.ca")
     if tls.cert:
-        findings.pair(tls.cert, tls.key or tls.cert, "mqtt.tls")
+        findings.pair(tls.cert, tls.key or tls.cert, where)
     if tls.ca or tls.cert:
-        with findings.at("mqtt.tls"):
+        with findings.at(where):
             broker_tls_context(mqtt)
 
 
@@ -125,7 +128,8 @@ def _check_trust(cert: CertConfig, policy: str, where: str, findings: _Findings)
                 f"{shown(path)} is not an authority (it lacks CA:true). A server's own belongs in trust_server_certs",
                 f"{where}.trust_ca_certs",
             )
-    store, where = TrustStore(cert.pki_dir), f"{where}.pki_dir"
+    store = TrustStore(cert.pki_dir)
+    where = f"{where}.pki_dir"
     with findings.at(where):
         for path in files_in(store.trusted):
             findings.certificates(path, where, fatal=False)

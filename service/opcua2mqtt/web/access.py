@@ -15,6 +15,8 @@ _NEEDS_TOKEN = Response(
     b"In a browser, give it as the password, with any user name. Elsewhere send 'Authorization: Bearer TOKEN'.\n",
     headers=(("WWW-Authenticate", 'Basic realm="opcua2mqtt", charset="UTF-8"'),),
 )
+# A browser answers a Basic challenge with its dialogue, and the page's request would only time out behind that.
+_PAGE_NEEDS_TOKEN = _NEEDS_TOKEN._replace(headers=(("WWW-Authenticate", 'Bearer realm="opcua2mqtt"'),))
 _LOOPBACK_ONLY = Response(
     403,
     b"The status page shows process values. With no token it answers only where http.listen is a loopback address\n"
@@ -30,7 +32,9 @@ def refusal(request: Request, token: str | None) -> Response | None:
         # Digests have one length, so the time taken does not tell the token's.
         offered = hashlib.sha256(_offered_token(request.headers.get(b"authorization", b""))).digest()
         wanted = hashlib.sha256(token.encode(errors="surrogateescape")).digest()
-        return None if hmac.compare_digest(offered, wanted) else _NEEDS_TOKEN
+        if hmac.compare_digest(offered, wanted):
+            return None
+        return _PAGE_NEEDS_TOKEN if b"x-requested-with" in request.headers else _NEEDS_TOKEN
     # Without the check on Host, any web site could point its own name at 127.0.0.1 and read the page.
     return None if request.loopback_listener and _is_loopback(request.headers.get(b"host", b"")) else _LOOPBACK_ONLY
 

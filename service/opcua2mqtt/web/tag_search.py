@@ -1,114 +1,81 @@
-"""One page of the tag table. The search runs here, since a browser cannot be sent 200,000 rows each second."""
+"""One page of the list of tags. The search runs here, since a browser cannot be sent 200,000 rows each second."""
 
-import asyncio
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
-import orjson
-
-from opcua2mqtt.codes import status_name
-from opcua2mqtt.model import NOT_GOOD, now_us
-from opcua2mqtt.status import SourceStatus, Status
-from opcua2mqtt.tags import TagTable
-from opcua2mqtt.web.reports import MAX_TEXT, age, cut
+from opcua2mqtt.model import NodeId, Tag
+from opcua2mqtt.status import GroupStatus, Status
+from opcua2mqtt.web.tag_rows import configured_address, tag_row
+from opcua2mqtt.web.tag_slices import TagSlice, tag_slices
 
 PAGE_SIZE = 50
-SLICE = 1000  # tags looked at before the rest of the bridge gets its turn
+MAX_OPENED = 5
+
+_EXACT, _AT_THE_END, _WITHIN = _RANKS = range(3)
 
 
 class Search(NamedTuple):
+    """What the page asks for. An empty text, source or group stands for all."""
+
     text: str = ""
-    source: str = ""  # all, if empty
+    source: str = ""
+    group: str = ""
     problems_only: bool = False
     offset: int = 0
+    opened: frozenset[str] = frozenset()  # the keys of the rows that are wanted in full
 
 
 async def find_tags(status: Status, search: Search) -> dict[str, Any]:
+    """The best matches come first, and equal ones in the order of the configuration."""
+    pattern = _Pattern(search.text)
+    by_rank: list[list[TagSlice]] = [[] for _ in _RANKS]
+    sources = [source for source in status.sources.values() if search.source in ("", source.id)]
+    for source in sources:
+        for group in [group for group in source.groups.values() if search.group in ("", group.id)]:
+            async for tags in tag_slices(source, group):
+                for rank, matching in pattern.matches(tags.with_problems() if search.problems_only else tags):
+                    by_rank[rank].append(matching)
+
     rows: list[dict[str, Any]] = []
     total = 0
-    for source in [source for source in status.sources.values() if search.source in ("", source.id)]:
-        table = source.tags  # a new session may replace it while we are away
-        for start in range(0, len(table.tags), SLICE):
-            found = _matches(source, table, range(start, min(start + SLICE, len(table.tags))), search)
-            skip = max(0, search.offset - total)
-            rows += [_row(source, table, handle) for handle in found[skip : skip + PAGE_SIZE - len(rows)]]
-            total += len(found)
-            await asyncio.sleep(0)
+    for tags in chain.from_iterable(by_rank):
+        skip = max(0, search.offset - total)
+        rows += [tag_row(tags, handle, search.opened) for handle in tags.handles[skip : skip + PAGE_SIZE - len(rows)]]
+        total += len(tags.handles)
     return {"total": total, "offset": search.offset, "page_size": PAGE_SIZE, "rows": rows}
 
 
-def _matches(source: SourceStatus, table: TagTable, handles: Sequence[int], search: Search) -> Sequence[int]:
-    text = search.text.strip().casefold()
-    if table.retired:
-        handles = [handle for handle in handles if handle not in table.retired]
-    if "=" in text:  # no name holds one, so this is part of a node id
-        handles = [handle for handle in handles if text in _node_id(table, handle).casefold()]
-    else:
-        for word in set(text.split()):
-            handles = [handle for handle in handles if word in table.names[handle].casefold()]
-    if search.problems_only:
-        handles = [handle for handle in handles if _has_problem(source, table, handle)]
-    return handles
+class _Pattern:
+    """Matches a tag that has each word in its name, its node id or its configured address, in any letter case."""
 
+    def __init__(self, text: str) -> None:
+        self._text = text.strip().casefold()
+        self._words = set(self._text.split())
+        # We know a tag's namespace by URI only if it was configured so. For the others, the identifier must do.
+        self._without_uri = re.sub(r"^nsu=[^;]*;(?=.)", "", self._text)
+        self._words_without_uri = set(self._without_uri.split())
 
-def _node_id(table: TagTable, handle: int) -> str:
-    return str(table.tags[handle].node_id or "")
+    def matches(self, tags: TagSlice) -> Iterator[tuple[int, TagSlice]]:
+        """The tags of each rank."""
+        if not self._text:
+            yield _EXACT, tags
+            return
+        ranks = [self._rank(tags.group, tags.table.tags[handle]) for handle in tags.handles]
+        for rank in _RANKS:
+            handles = [handle for handle, its_rank in zip(tags.handles, ranks, strict=True) if its_rank == rank]
+            yield rank, tags._replace(handles=handles)
 
-
-def _has_problem(source: SourceStatus, table: TagTable, handle: int) -> bool:
-    reading = table.reading(handle)
-    return bool(reading.status & NOT_GOOD or reading.unsupported or reading.tag.name in source.refused)
-
-
-def _row(source: SourceStatus, table: TagTable, handle: int) -> dict[str, Any]:
-    reading = table.reading(handle)
-    refused = source.refused.get(reading.tag.name)
-    has_value = bool(reading.received_us) and not refused
-    if refused:
-        level, quality = "bad", refused
-    elif reading.status & NOT_GOOD:
-        level, quality = "bad" if reading.status >> 31 else "uncertain", status_name(reading.status)
-    elif reading.unsupported:
-        level, quality = "uncertain", cut(f"Unsupported: {reading.unsupported}")
-    else:
-        level, quality = ("good", status_name(reading.status)) if has_value else ("none", "No value yet")
-    return {
-        "source": source.id,
-        "name": cut(reading.tag.name),
-        "node_id": cut(_node_id(table, handle)),
-        "value": _preview(reading.value) if has_value else None,
-        "quality": quality,
-        "level": level,
-        "age": age(reading.received_us, now_us()) if has_value else None,
-        "stale": has_value and source.state != "streaming",
-    }
-
-
-def _preview(value: Any) -> str:
-    """The start of the value's JSON. As text, because JavaScript would round a 64-bit integer."""
-    text = ""
-    for piece in _pieces(value):
-        text += piece
-        if len(text) > MAX_TEXT:
-            break
-    return cut(text)
-
-
-def _pieces(value: Any) -> Iterator[str]:
-    """Lazily, so that an array of millions costs no more than the part that is shown."""
-    if isinstance(value, dict):
-        yield "{"
-        for position, (key, item) in enumerate(value.items()):
-            yield ", " if position else ""
-            yield from _pieces(key)
-            yield ": "
-            yield from _pieces(item)
-        yield "}"
-    elif isinstance(value, list | tuple):
-        yield "["
-        for position, item in enumerate(value):
-            yield ", " if position else ""
-            yield from _pieces(item)
-        yield "]"
-    else:
-        yield orjson.dumps(value[:MAX_TEXT] if isinstance(value, str) else value).decode()
+    def _rank(self, group: GroupStatus, tag: Tag) -> int | None:
+        lines = (
+            f"\n{tag.name}\n{group.qualified(tag.name)}\n{tag.address}\n{configured_address(tag) or ''}\n".casefold()
+        )
+        target = tag.spec.target
+        has_uri = isinstance(target, NodeId) and isinstance(target.namespace, str)
+        for word in self._words if has_uri else self._words_without_uri:
+            if word not in lines:
+                return None
+        if f"\n{self._text}\n" in lines:
+            return _EXACT
+        return _AT_THE_END if f"{self._without_uri}\n" in lines else _WITHIN

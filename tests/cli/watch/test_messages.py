@@ -89,7 +89,7 @@ def test_each_stream_has_its_own_numbering():
 def test_text_from_outside_stays_text(capsys):
     board = Board({"press": Tally()})
     for view in (Lines(), board):
-        view.show(grouped({HOSTILE: HOSTILE}, bad_status=f"{HOSTILE}={HOSTILE}"))
+        view.show("press", grouped({HOSTILE: HOSTILE}, bad_status=f"{HOSTILE}={HOSTILE}"))
         view.report("press", Finding("overflow", HOSTILE))
     lines = capsys.readouterr().out
     assert len(lines.splitlines()) == 2
@@ -100,7 +100,7 @@ def test_text_from_outside_stays_text(capsys):
 
 def test_a_bad_tag_is_on_the_screen_however_many_there_are():
     board = Board({"press": Tally()})
-    board.show(grouped({f"tag{index}": 0 for index in range(10_000)}, bad_status="tag9999=BadSensorFailure"))
+    board.show("press", grouped({f"tag{index}": 0 for index in range(10_000)}, bad_status="tag9999=BadSensorFailure"))
     screen = drawn(board)
     assert "tag9999" in screen
     assert len(screen.splitlines()) < 30

@@ -51,9 +51,9 @@ def soak(rig, seed, count):
     print("\n".join(f"{times:6}  {reason}" for reason, times in faults.gaps.most_common()))
     rows = {name: (a.made, a.delivered, a.declared, len(a.lost), a.repeats) for name, a in audits.items()}
     rows["total"] = tuple(map(sum, zip(*rows.values(), strict=True)))
-    print(f"\n{'source':14}{'changes made':>14}{'delivered':>11}{'declared missing':>18}{'silently lost':>15}  repeats")
+    print(f"\n{'stream':26}{'changes made':>14}{'delivered':>11}{'declared missing':>18}{'silently lost':>15}  repeats")
     for name, (made, delivered, declared, lost, repeats) in rows.items():
-        print(f"{name:14}{made:14}{delivered:11}{declared:18}{lost:15}{repeats:9}")
+        print(f"{name:26}{made:14}{delivered:11}{declared:18}{lost:15}{repeats:9}")
     print()
 
     problems = resources.report()

@@ -7,7 +7,7 @@ from collections import Counter
 from tests.faults.plant import SECURED, Plant
 from tests.faults.plcs import NodePlc, SimulatedPlc
 
-CAPACITY = 1000  # the outbox is full after five seconds without the broker
+CAPACITY = 2000  # the outbox is full after five seconds without the broker
 WINDOW = 20  # seconds of resume_window
 
 
@@ -22,6 +22,12 @@ class Faults:
         for name, plc in (("sim", sim), ("node", node)):
             plant.add(name, plc, reconnect=reconnect)
             plant.add(f"{name}-secured", plc, reconnect=reconnect, subscribe={"queue_size": 60}, **SECURED)
+            plant.add_group(name, "more", both_brokers=True)
+        # With every default, and so a counter that is slower than the default sampling.
+        self.plcs += (SimulatedPlc(rig, plant.site, 0.3),)
+        plant.add("defaults", self.plcs[-1])
+        for key in ("subscribe", "reconnect"):
+            del plant.sources["defaults"]["config"][key]
         buffer = {
             "capacity": CAPACITY,
             "offer_timeout": "200ms",
@@ -36,6 +42,7 @@ class Faults:
         chance = self._chance
         links = {self.plc_link_cut: 8, self.plc_link_silent: 5, self.plc_link_slow: 2, self.plc_link_flaps: 3}
         uplink = {self.broker_cut: 6, self.broker_silent: 4, self.broker_restart: 2, self.outbox_full: 1}
+        uplink[self.second_broker_cut] = 3
         servers = {
             self.message_lost: 3,
             self.message_lost_for_good: 2,
@@ -117,6 +124,11 @@ class Faults:
         self.plant.uplink.refuse()
         yield self._while()
         self.plant.uplink.restore()
+
+    def second_broker_cut(self):
+        self.plant.second_uplink.refuse()
+        yield 3 * self._while()
+        self.plant.second_uplink.restore()
 
     def broker_silent(self):
         self.plant.uplink.silence(self._direction())

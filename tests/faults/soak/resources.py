@@ -5,8 +5,7 @@ from statistics import median
 
 import psutil
 
-from tests.faults.soak.faults import WINDOW
-
+_DEFAULT_WINDOW = 60  # seconds
 # Caches and the allocator take up to 9 MiB more in a process's first minutes of faults, and then stay there.
 ALLOWED_GROWTH = {"memory (MiB)": 10, "sockets": 0, "other files": 0}
 
@@ -39,7 +38,7 @@ class Resources:
 
     def _judge_sessions(self, highest):
         """A cut in the middle of a handshake leaves a session that nobody can close, until it lapses."""
-        wanted, deadline = len(self._faults.plant.lines), time.monotonic() + WINDOW + 15
+        wanted, deadline = len(self._faults.plant.sources), time.monotonic() + _DEFAULT_WINDOW + 15
         while (left := self._sessions()) > wanted and time.monotonic() < deadline:
             time.sleep(0.5)
         print(f"server sessions: {wanted} sources, at most {highest}, and {left} at the end")

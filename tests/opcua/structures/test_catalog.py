@@ -49,7 +49,7 @@ async def test_without_a_node_for_the_encoding_the_type_is_found_from_the_variab
     plc.space.define("Holder", ("Part", "Base"), linked=False)
     plc.space.define("Unused", linked=False)
     plc.space.variable("v0", b"\0", declared)
-    plc.catalog.variables = [as_node("v0")]
+    plc.catalog.variables[""] = [as_node("v0")]
     assert await plc.decode("T", b"\1\2") == {"A": 1, "B": 2}
     assert ((as_node("Unused"), DEFINITION) in plc.server.asked) == (declared == wire.VARIANT)
 
@@ -64,7 +64,7 @@ async def test_a_server_without_browse(plc):
     plc.server.script["Browse"] = lambda peer: peer.answer(b"", StatusCodes.BadServiceUnsupported)
     plc.space.define("T", ("A", BYTE))
     plc.space.variable("v0", b"\0", "T")
-    plc.catalog.variables = [as_node("v0")]
+    plc.catalog.variables[""] = [as_node("v0")]
     assert await plc.decode("T", b"\1") == {"A": 1}
 
 
@@ -78,7 +78,7 @@ async def test_two_types_with_one_name(plc):
 
 async def test_a_failed_look_up_is_logged_once_and_tried_ever_more_seldom(plc, clock):
     plc.space.variable("v0", b"\0")
-    plc.catalog.variables = [as_node("v0")]
+    plc.catalog.variables[""] = [as_node("v0")]
     looked_at = []
     for clock.now in [*range(20), *range(20, 1500, 10)]:
         before = plc.requests

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from opcua2mqtt.errors import DecodeError
 from opcua2mqtt.opcua.wire.builtin import MAX_ELEMENTS, Reader
-from opcua2mqtt.opcua.wire.decode import notification, read_results
+from opcua2mqtt.opcua.wire.decode import read_results
+from opcua2mqtt.opcua.wire.notifications import message_header, notification
 from tests.opcua.generated import data_values, notification_body, number, read_body, sized
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck))
@@ -32,7 +33,8 @@ def test_agrees_with_an_independent_encoding(values):
     assert_holds(batch, values)
 
     message = notification(Reader(notification_body(wires)))
-    assert (message.sequence, message.publish_ticks, message.damage, message.keep_alive) == (7, 1234, None, False)
+    assert message_header(Reader(notification_body(wires))) == (7, 1234, 1)
+    assert (message.damage, message.rest) == (None, None)
     assert list(message.batch.handles) == list(range(100, 100 + len(values)))
     assert_holds(message.batch, values)
 
@@ -127,20 +129,7 @@ def test_what_is_slow_to_decode_counts_as_several_elements(element, type_id, cos
     assert MAX_ELEMENTS - reader.elements_left == 10 * cost
 
 
-def test_a_notification_holds_only_so_many_values_and_a_read_pays_little_for_each():
-    reader = Reader(notification_body([INT_42] * 100))
-    reader.elements_left = 500
-    assert "limit of 4194304 elements" in notification(reader).damage
+def test_a_read_pays_little_for_each_value():
     reader = Reader(read_body([INT_42] * 100))
     reader.elements_left = 100
     assert read_results(reader)[0].values == [42] * 100
-
-
-def test_a_message_without_parts_is_a_keep_alive():
-    message = notification(Reader(number(9, 4) + bytes(8) + sized(None)))
-    assert (message.sequence, message.keep_alive, len(message.batch)) == (9, True, 0)
-
-
-def test_a_status_change_ends_the_subscription():
-    change = b"\1\0" + number(820, 2) + b"\1" + sized(number(0x800A_0000, 4) + b"\0")
-    assert notification(Reader(number(9, 4) + bytes(8) + number(1, 4) + change)).ended == 0x800A_0000

@@ -19,6 +19,8 @@ from opcua2mqtt.opcua.inspect.one_off import discover, in_session
 
 
 class Format(StrEnum):
+    """The choices of --format."""
+
     tree = "tree"
     yaml = "yaml"
     csv = "csv"

@@ -24,6 +24,8 @@ _MAX_ROWS = 50
 
 
 class _Offer(NamedTuple):
+    """A way in that the server offers and that we support."""
+
     policy: str
     mode: str
     logins: tuple[str, ...]  # those that we support
@@ -90,5 +92,7 @@ def _strongest(offers: list[_Offer]) -> _Offer:
         raise BridgeError(f"None of these is supported. On the PLC, switch on one of {', '.join(list(POLICIES)[2:])}.")
     if any(offer.logins and offer.policy not in ("none", "basic256") for offer in usable):
         usable = [offer for offer in usable if offer.policy != "basic256"]
-    policies, modes = list(POLICIES), list(MODES)  # both go from weak to strong
+    # Both go from weak to strong.
+    policies = list(POLICIES)
+    modes = list(MODES)
     return max(usable, key=lambda offer: (bool(offer.logins), modes.index(offer.mode), policies.index(offer.policy)))

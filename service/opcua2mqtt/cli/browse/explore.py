@@ -16,6 +16,8 @@ from opcua2mqtt.opcua.session.calls import Session
 
 
 class Query(NamedTuple):
+    """The part of the address space that the user asked for."""
+
     parts: tuple[str, ...]
     depth: int | None
     filters: tuple[str, ...]
@@ -23,6 +25,8 @@ class Query(NamedTuple):
 
 
 class Findings(NamedTuple):
+    """What the server answered."""
+
     tree: Tree
     descriptions: dict[NodeId, Description]
     uris: dict[int, str]  # by namespace index
@@ -45,7 +49,8 @@ async def explore(session: Session, query: Query) -> Findings:
         advice = "Look at a part with --path, --depth or --filter"
         raise BridgeError(printable(f"{format_path(query.parts)} is too large: {error}. {advice}")) from None
     if start.node_class == VARIABLE:  # whoever names a variable wants to see it
-        tree.top.wanted, tree.top.path = True, start.name
+        tree.top.wanted = True
+        tree.top.path = start.name
         tree.variables.insert(0, tree.top)
     nodes = [branch.node for branch in tree.variables] if query.with_values else []
     with Progress("values read", len(nodes)) as progress:

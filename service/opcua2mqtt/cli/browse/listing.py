@@ -27,7 +27,7 @@ def as_csv(found: Findings, target: Target) -> tuple[str, list[str]]:
 def _entries(found: Findings, target: Target) -> tuple[list[tuple[NodeId, str, str]], list[str]]:
     """Each variable's node, id and name. The names are those that `browse:` in a configuration gives."""
     variables = found.tree.variables
-    names = settle_names([each.path for each in variables], set(), in_topic="{name}" in target.source.publish.topic)
+    names = settle_names([each.path for each in variables], set(), in_topic=target.names_in_topic)
     name_of = dict(zip((each.node for each in variables), names, strict=True))
     nodes = [each.node for each in in_tree_order(found.tree.top)]
     entries = [(node, text, name_of[node]) for node in nodes if (text := _lasting_id(node, found.uris))]

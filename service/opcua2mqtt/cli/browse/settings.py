@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from opcua2mqtt.cli.browse.target import Target
-from opcua2mqtt.config.fields import resolve_path
+from opcua2mqtt.config.defaults import MergedSource
+from opcua2mqtt.config.fields import Context, resolve_path
 from opcua2mqtt.config.files import read_text
+from opcua2mqtt.config.layers import list_at, mapping_at, value_at, without_anchor_keys
 from opcua2mqtt.config.problems import Report
 from opcua2mqtt.config.yaml_reader import read_yaml
 from opcua2mqtt.config.yaml_writer import Expanding
@@ -24,35 +26,50 @@ def carry_over(target: Target, nodes: list[dict[str, str]]) -> tuple[dict[str, A
         config = {"endpoint": source.config.endpoint, "security_policy": "none", "security_mode": "none"}
         sources = [{"id": source.id, "config": config | {"nodes": nodes}}]
         return {"mqtt": {"url": "mqtt://localhost:1883"}, "sources": sources}, []
-    typed = read_yaml(read_text(target.file).text, str(target.file), Report()) or {}
-    typed.pop("shard", None)
-    listed = typed.pop("sources", None) or [{}]
-    entry = listed[target.place]
-    entry = entry | {"config": (entry.get("config") or {}) | {"nodes": None}}
-    copier = _Copier(target.file.absolute().parent)
-    entry = {"id": source.id} | copier.copy(entry, "")
-    entry["config"]["nodes"] = nodes
-    return copier.copy(typed, "") | {"sources": [entry]}, copier.notes
+    folder = target.file.absolute().parent
+    typed = without_anchor_keys(read_yaml(read_text(target.file).text, str(target.file), Report()) or {})
+    own = value_at(typed, ("sources", target.place)) or {}
+    entry = MergedSource(own, mapping_at(typed, ("defaults",)), Context(folder)).data
+    settings = {key: value for key, value in typed.items() if key not in ("shard", "defaults", "sources")}
+    # The nodes take the place of the first group's, whose mode and publish then still fit them.
+    groups = list_at(entry, ("groups",))
+    in_named_group = bool(source.groups[0].id and groups)
+    entry = entry | {
+        "config": mapping_at(entry, ("config",)) | {"nodes": None},
+        "groups": [groups[0] | {"nodes": None}] if in_named_group else None,
+    }
+    copier = _Copier(folder)
+    entry = {"id": source.id} | copier.copy(entry, ())
+    (entry["groups"][0] if in_named_group else entry["config"])["nodes"] = nodes
+    if len(source.groups) > 1:
+        copier.notes.append("All nodes are in the source's first group. Its other groups are left out.")
+    return copier.copy(settings, ()) | {"sources": [entry]}, copier.notes
 
 
 class _Copier:
+    """Copies settings with references in place of their secrets, and notes each that it has replaced."""
+
     def __init__(self, folder: Path) -> None:
         self.notes: list[str] = []
         self._folder = folder
 
-    def copy(self, value: Any, key: str) -> Any:
+    def copy(self, value: Any, path: tuple[str, ...]) -> Any:
         if isinstance(value, dict):
-            return {name: self.copy(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
+            return {name: self.copy(item, (*path, name)) for name, item in value.items()}
         if isinstance(value, list):
-            return [self.copy(item, key) for item in value]
+            return [self.copy(item, path) for item in value]
         if not value or not isinstance(value, str):
             return value
+        # A further broker has the keys of `mqtt`, and variables of its own.
+        broker = path[1] if path[0] == "brokers" else None
+        key = ".".join(path if broker is None else ("mqtt", *path[2:]))
         # A websocket URL may carry a token in its query.
         variable = "BROKER_URL" if key == "mqtt.url" and "?" in value else _SECRETS.get(key)
         if variable and not _REFERENCE.fullmatch(value):
-            self.notes.append(
-                f"{key.removeprefix('config.')} is not printed. Set {variable} to it before you run this."
-            )
+            if broker is not None:
+                variable += "_" + re.sub("[^A-Z0-9]", "_", broker.upper())
+            shown = ".".join(path).removeprefix("config.")
+            self.notes.append(f"{shown} is not printed. Set {variable} to it before you run this.")
             return Expanding(f"${{env:{variable}}}")
         if key in _PATHS and not value.startswith("$"):
             value = self._absolute(value)

@@ -16,9 +16,15 @@ _WITHOUT_PORT = re.compile(r"(opc\.tcp://(?:[^/:\[]+|\[[^\]]+\]))(?=/|$)", re.IG
 
 
 class Target(NamedTuple):
+    """The server to browse, and where its settings came from."""
+
     source: Source
     file: Path | None  # None for a bare address, which is tried without security or login
     place: int = 0  # of the source in the file
+
+    @property
+    def names_in_topic(self) -> bool:
+        return any(group.names_in_topic for group in self.source.groups)
 
 
 def parse_target(text: str, source_id: str | None) -> Target:
@@ -35,5 +41,5 @@ def parse_target(text: str, source_id: str | None) -> Target:
         parse_endpoint(endpoint)
     except ValueError as error:
         raise ConfigError(f"the endpoint {error}") from None
-    config = SourceConfig(endpoint=endpoint, security_policy="none", security_mode="none", nodes=())
-    return Target(Source(id="plc", config=config), None)
+    config = SourceConfig(endpoint=endpoint, security_policy="none", security_mode="none")
+    return Target(Source("plc", config, groups=()), None)

@@ -1,6 +1,7 @@
-"""`check`: the online check of each PLC, its nodes and the broker."""
+"""`check`: the online check of each PLC, its nodes and each broker."""
 
 import asyncio
+from collections import defaultdict
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ from opcua2mqtt.cli.check import report
 from opcua2mqtt.cli.check.broker import check_broker
 from opcua2mqtt.cli.check.findings import Finding
 from opcua2mqtt.cli.check.server import check_source
+from opcua2mqtt.cli.check.sessions import check_sessions
 from opcua2mqtt.cli.choosing import SourceId, choose_source
 from opcua2mqtt.config import Config, Source, load_config
 from opcua2mqtt.errors import ConfigError
@@ -24,7 +26,7 @@ def command(
     source: SourceId = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every finding as JSON.")] = False,
 ) -> None:
-    """Check each PLC, each node and the broker. Publishes nothing, and is safe beside a running bridge."""
+    """Check each PLC, each node and each broker. Publishes nothing, and is safe beside a running bridge."""
     configure_logs("error")  # what would be logged is in the findings
     config = load_config(path, name_missing_files=True)
     errors, warnings = check_files(config)
@@ -38,13 +40,25 @@ def command(
 
 
 async def _check(config: Config, sources: list[Source]) -> report.Findings:
-    """Sources that share a server take turns, since a PLC has few sessions to give."""
+    findings: report.Findings = {source.id: [] for source in sources}
     slots = asyncio.Semaphore(_SERVERS_AT_ONCE)
-    turns = {(source.config.host, source.config.port): asyncio.Lock() for source in sources}
+    by_server = defaultdict(list)
+    for source in sources:
+        by_server[source.config.host, source.config.port].append(source)
 
-    async def check(source: Source) -> list[Finding]:
-        async with turns[source.config.host, source.config.port], slots:
-            return await check_source(source)
+    async def check_server(sharing: list[Source]) -> None:
+        """They take turns, since a PLC has few sessions to give."""
+        async with slots:
+            for source in sharing:
+                findings[source.id] = await check_source(source)
+            logged_in = [source for source in sharing if _has_logged_in(findings[source.id])]
+            if len(logged_in) > 1:
+                findings[logged_in[-1].id].append(await check_sessions(logged_in))
 
-    results = await asyncio.gather(*map(check, sources), check_broker(config.mqtt, "mqtt", config))
-    return dict(zip([*(source.id for source in sources), None], results, strict=True))
+    brokers = asyncio.gather(*(check_broker(config, name) for name in config.all_brokers))
+    await asyncio.gather(brokers, *map(check_server, by_server.values()))
+    return findings | {None: [finding for of_broker in await brokers for finding in of_broker]}
+
+
+def _has_logged_in(findings: list[Finding]) -> bool:
+    return any(each.check == "login" and each.result in ("passed", "warning") for each in findings)

@@ -6,9 +6,10 @@ it would leave nothing retained.
 
 import aiomqtt
 
-from opcua2mqtt.app.state import client_id_for
+from opcua2mqtt.app.brokers import broker_key
+from opcua2mqtt.app.state import client_id_for, full_client_id
 from opcua2mqtt.cli.check.findings import Finding, failed, passed
-from opcua2mqtt.config import Config, MqttConfig
+from opcua2mqtt.config import DEFAULT_BROKER, Config, MqttConfig
 from opcua2mqtt.mqtt.connection import describe
 from opcua2mqtt.mqtt.login import WILL_EFFECTS, Login
 from opcua2mqtt.mqtt.packets import Terms
@@ -24,11 +25,17 @@ _FIXES = {
 _OTHER_FIX = "Check {key}.url's scheme, host and port, that the broker is running, and that no firewall is in between"
 
 
-async def check_broker(mqtt: MqttConfig, key: str, config: Config) -> list[Finding]:
-    """`key` is the broker's place in the configuration, such as `mqtt` or `brokers.cloud`."""
+async def check_broker(config: Config, name: str) -> list[Finding]:
+    findings = await _check(config, name)
+    return findings if name == DEFAULT_BROKER else [finding._replace(name=name) for finding in findings]
+
+
+async def _check(config: Config, name: str) -> list[Finding]:
+    mqtt = config.all_brokers[name]
+    key = broker_key(name)
     place = f"{mqtt.host} port {mqtt.port}"
-    client_id = client_id_for(config.model_copy(update={"mqtt": mqtt}), "check")
-    bridge_prefix = mqtt.status_prefix_for(_bridge_id(client_id, config))
+    client_id = client_id_for(config, mqtt, "check")
+    bridge_prefix = mqtt.status_prefix_for(_bridge_id(client_id, config, name))
     try:
         login, terms = await _log_in(mqtt, key, client_id, bridge_prefix)
     except (aiomqtt.MqttError, PkiError) as error:
@@ -40,7 +47,8 @@ async def check_broker(mqtt: MqttConfig, key: str, config: Config) -> list[Findi
     detail = f"{place}, MQTT {mqtt.protocol}{' over TLS' if mqtt.secure else ''}, logged in {user}"
     findings = [passed("broker", detail)]
     most = terms.max_qos
-    if any(source.publish.qos > most for source in config.sources):
+    streams = (stream for source in config.sources for group in source.groups for stream in group.streams)
+    if any(stream.broker == name and stream.qos > most for stream in streams):
         fix = f"Messages go out with QoS {most}. Allow more on the broker, or set publish.qos to {most}"
         findings = [Finding("broker", "warning", f"{detail}; it takes no QoS above {most}", fix)]
     if login.will_refusal:
@@ -50,9 +58,8 @@ async def check_broker(mqtt: MqttConfig, key: str, config: Config) -> list[Findi
     return findings
 
 
-def _bridge_id(check_id: str, config: Config) -> str:
-    base = check_id.rpartition("-check-")[0]
-    return f"{base}-{config.shard.index}" if config.shard.count > 1 else base
+def _bridge_id(check_id: str, config: Config, name: str) -> str:
+    return full_client_id(config, name, check_id.rpartition("-check-")[0])
 
 
 async def _log_in(mqtt: MqttConfig, key: str, client_id: str, bridge_prefix: str | None) -> tuple[Login, Terms]:

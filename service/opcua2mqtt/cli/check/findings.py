@@ -6,11 +6,13 @@ Result = Literal["passed", "warning", "failed", "skipped"]
 
 
 class Finding(NamedTuple):
+    """One line of the report, with what to do about it."""
+
     check: str  # such as "login"
     result: Result
     detail: str
     fix: str | None = None
-    name: str | None = None  # of the node
+    name: str | None = None  # of the node, the group or the broker
     facts: dict[str, object] | None = None  # parts of the detail, for programs
 
 

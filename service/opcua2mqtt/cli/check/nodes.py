@@ -1,24 +1,17 @@
 """The check of each node: that it exists and can be read, its type, and what a subscription is granted for it."""
 
-from collections import Counter
-
-from opcua2mqtt.cli.check.findings import Finding, Result, passed
+from opcua2mqtt.cli.check.findings import Finding, Result
+from opcua2mqtt.cli.check.subscription import check_subscription
 from opcua2mqtt.cli.progress import Progress
 from opcua2mqtt.codes import StatusCodes, is_bad, status_name
-from opcua2mqtt.config import Source
-from opcua2mqtt.config.values import format_duration
+from opcua2mqtt.config import Group, Source
 from opcua2mqtt.model import NOT_GOOD, Tag
 from opcua2mqtt.opcua.inspect.describe import Description, describe
-from opcua2mqtt.opcua.inspect.trial import try_subscription
-from opcua2mqtt.opcua.item_calls import NO_ROOM, Grant
-from opcua2mqtt.opcua.items import wish_for
-from opcua2mqtt.opcua.monitored import Wish
-from opcua2mqtt.opcua.nodes.deadband import find_bands
 from opcua2mqtt.opcua.nodes.refusals import REFUSALS
 from opcua2mqtt.opcua.nodes.resolve import Resolver
 from opcua2mqtt.opcua.session.browsing import TOO_MANY
 from opcua2mqtt.opcua.session.calls import Session
-from opcua2mqtt.opcua.subscriptions import Subscription
+from opcua2mqtt.opcua.subscription.item_calls import NO_ROOM, Grant
 
 _LOOK_IT_UP = "Look up its id or path with `opcua2mqtt browse CONFIG --filter NAME`"
 _ALLOW = "On the PLC, let this user read it"
@@ -37,45 +30,26 @@ _FIXES = {
 _OTHER_FIX = "Look for this status in the PLC's diagnostics, and run the check again"
 
 
-async def check_nodes(session: Session, source: Source) -> list[Finding]:
-    config, resolver = source.config, Resolver(session)
-    tags = await resolver.resolve(config.nodes, in_topic="{name}" in source.publish.topic)
+async def check_nodes(session: Session, source: Source, group: Group) -> list[Finding]:
+    resolver = Resolver(session)
+    tags = await resolver.resolve(group.nodes, in_topic=group.names_in_topic)
     nodes = {tag.name: tag.node_id for tag in tags if tag.node_id}
     with Progress(f"{source.id}: nodes read", len(nodes)) as progress:
         about = dict(zip(nodes, await describe(session, list(nodes.values()), progress), strict=True))
     findings = [Finding("subtree", "warning", f"cannot browse {branch}", _ALLOW) for branch in resolver.closed]
     grants: dict[str, Grant] = {}
-    no_range = set()
-    if config.mode == "subscribe":
+    without_range: set[str] = set()
+    if group.mode == "subscribe":
         readable = [tag for tag in tags if tag.node_id and about[tag.name].status not in REFUSALS]
-        asked = [(nodes[tag.name], wish_for(tag.spec, config.subscribe)) for tag in readable]
-        with Progress(f"{source.id}: nodes subscribed", len(asked)) as progress:
-            subscription, granted = await try_subscription(session, config, asked, progress)
-        grants = dict(zip((tag.name for tag in readable), granted, strict=True))
-        findings.append(_judge_subscription(subscription, [wish for _, wish in asked], granted))
-        banded = [tag for tag in readable if tag.spec.deadband]
-        bands = await find_bands(session, banded)
-        no_range = {tag.name for tag, band in zip(banded, bands, strict=True) if band.amount is None}
+        finding, grants, without_range = await check_subscription(session, source, group, readable)
+        findings.append(finding)
     for tag in tags:
         if tag.node_id is None:
-            findings.append(_refused(tag, tag.status, resolver.reasons[tag.name]))
+            finding = _refused(tag, tag.status, resolver.reasons[tag.name])
         else:
-            findings.append(_judge(tag, about[tag.name], grants.get(tag.name), tag.name in no_range))
+            finding = _judge(tag, about[tag.name], grants.get(tag.name), tag.name in without_range)
+        findings.append(finding._replace(name=f"{group.id}/{tag.name}") if group.id else finding)
     return findings
-
-
-def _judge_subscription(subscription: Subscription, wishes: list[Wish], grants: list[Grant]) -> Finding:
-    short = Counter(
-        sentence
-        for wish, grant in zip(wishes, grants, strict=True)
-        if not is_bad(grant.status)
-        for sentence in grant.short_of(wish)
-    )
-    revised = subscription.revised + [f"{text} for {count:,} of the nodes" for text, count in short.most_common(5)]
-    if revised:
-        fix = "Faster changes may be missed. Change the limit on the PLC, or ask for what it grants"
-        return Finding("subscription", "warning", "; ".join(revised), fix)
-    return passed("subscription", f"published every {format_duration(subscription.timing.publishing)}")
 
 
 def _refused(tag: Tag, status: int, reason: str | None = None) -> Finding:

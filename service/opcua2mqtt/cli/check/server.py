@@ -13,9 +13,11 @@ from opcua2mqtt.config import Source
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.model import NodeId
 from opcua2mqtt.opcua.inspect.one_off import discover, in_session
+from opcua2mqtt.opcua.resume.resumer import session_timeout
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.session.connect import Link, choose_endpoint
 from opcua2mqtt.opcua.session.sizes import CallSizes
+from opcua2mqtt.opcua.subscription.revised import of_session
 from opcua2mqtt.pki.certificates import subject
 
 # Each stage, with the fix for a failure that brings none of its own.
@@ -28,7 +30,8 @@ _STAGES = {
     "limits": "Run the check again; if the server is slow, raise request_timeout",
     "nodes": "Run the check again; if the server is slow, raise request_timeout",
 }
-_CLOCK_WARNING, _CLOCK_FAILURE = 5.0, 300.0  # seconds
+_CLOCK_WARNING = 5.0  # seconds
+_CLOCK_FAILURE = 300.0
 _CALLS = {"Read": "Read", "Browse": "Browse", "MonitoredItems": "CreateMonitoredItems"}
 # New in OPC UA 1.05, so older servers lack them.
 _ITEM_LIMITS = (
@@ -50,10 +53,13 @@ async def check_source(source: Source) -> list[Finding]:
 
 
 class _Checker:
+    """Goes through the stages for one source, and keeps the findings of those that it has passed."""
+
     def __init__(self, source: Source) -> None:
         self.done: dict[str, Finding] = {}
         self.nodes: list[Finding] = []
-        self._source, self._config = source, source.config
+        self._source = source
+        self._config = source.config
 
     async def run(self) -> None:
         config = self._config
@@ -62,7 +68,7 @@ class _Checker:
         choose_endpoint(config, offered)
         secured = config.security_policy != "none"
         self._note(passed("policy", f"{config.security_policy} with {config.security_mode}" if secured else "none"))
-        await in_session(config, self._in_session, self._on_trusted)
+        await in_session(config, self._in_session, self._on_trusted, session_timeout(config.reconnect.resume_window))
 
     def _note(self, finding: Finding) -> None:
         self.done[finding.check] = finding
@@ -79,13 +85,25 @@ class _Checker:
 
     async def _in_session(self, session: Session) -> None:
         auth = self._config.auth
-        self._note(passed("login", f"as {auth.username}" if auth.username else auth.kind))
+        self._note(self._judge_login(f"as {auth.username}" if auth.username else auth.kind, session.timeout))
         self._note(await check_clock(session))
         limits = (await session.read([NodeId(0, number) for number in _ITEM_LIMITS])).values
         self._note(check_limits(session.sizes, limits, 0))  # in case the link ends before the nodes are counted
-        self.nodes = await check_nodes(session, self._source)
-        usable = sum(each.check == "node" and each.result != "failed" for each in self.nodes)
-        self._note(check_limits(session.sizes, limits, usable if self._config.mode == "subscribe" else 0))
+        self.nodes = []
+        items = 0
+        for group in self._source.groups:
+            findings = await check_nodes(session, self._source, group)
+            self.nodes += findings
+            if group.mode == "subscribe":
+                items += sum(each.check == "node" and each.result != "failed" for each in findings)
+        self._note(check_limits(session.sizes, limits, items))
+
+    def _judge_login(self, detail: str, timeout: float) -> Finding:
+        subscribed = any(group.mode != "poll" for group in self._source.groups)
+        if subscribed and (sentences := of_session(timeout, self._config.reconnect.resume_window)):
+            fix = "A longer outage has a gap. Raise the session timeout on the PLC, or lower reconnect.resume_window"
+            return Finding("login", "warning", f"{detail}; {sentences[0]}", fix)
+        return passed("login", detail)
 
 
 async def check_clock(session: Session) -> Finding:

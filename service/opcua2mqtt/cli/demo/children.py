@@ -21,6 +21,8 @@ _SYSTEM_FOLDERS = ("/usr/sbin", "/usr/local/sbin", "/opt/homebrew/sbin")
 
 
 class Child(NamedTuple):
+    """A program that the demo has started, and the file that takes its output."""
+
     name: str
     process: asyncio.subprocess.Process
     log: Path

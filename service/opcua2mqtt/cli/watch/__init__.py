@@ -3,17 +3,20 @@
 import asyncio
 import contextlib
 import sys
-from typing import Annotated
+from collections.abc import Coroutine
+from typing import Annotated, Any
 
 import typer
 from rich.live import Live
 
 from opcua2mqtt.cli.arguments import ConfigPath
 from opcua2mqtt.cli.running import Duration, run_until_signal
-from opcua2mqtt.cli.watch.listener import Listener
-from opcua2mqtt.cli.watch.tally import Tally
+from opcua2mqtt.cli.watch.listener import listen
+from opcua2mqtt.cli.watch.streams import WatchedStream, watched_streams
 from opcua2mqtt.cli.watch.views import Board, Lines, summary
 from opcua2mqtt.config import load_config
+from opcua2mqtt.config.problems import printable
+from opcua2mqtt.errors import ConfigError
 
 _REDRAW_SECONDS = 0.5
 
@@ -22,21 +25,31 @@ def command(
     path: ConfigPath = None,
     duration: Duration = None,
     lines: Annotated[bool, typer.Option("--lines", help="A line for each message, as when piped.")] = False,
+    broker: Annotated[str | None, typer.Option(metavar="NAME", help="Only mqtt, or only this one of brokers.")] = None,
 ) -> None:
     """Subscribe to the bridge's topics. Show live values, bad statuses, gaps, and holes in the numbering."""
     config = load_config(path)
-    tallies = {source.id: Tally() for source in config.sources}
+    streams = _of_broker(watched_streams(config), broker)
+    tallies = {each.label: each.tally for each in streams}
     if lines or not sys.stdout.isatty():
-        work = Listener(config, tallies, Lines()).run()
+        work = listen(config, streams, Lines())
     else:
         board = Board(tallies)
-        work = _draw(board, Listener(config, tallies, board))
+        work = _draw(board, listen(config, streams, board))
     run_until_signal(work, duration)
     print(summary(tallies))
 
 
-async def _draw(board: Board, listener: Listener) -> None:
-    listening = asyncio.create_task(listener.run())
+def _of_broker(streams: list[WatchedStream], broker: str | None) -> list[WatchedStream]:
+    chosen = [each for each in streams if broker in (None, each.stream.broker)]
+    if not chosen:
+        names = ", ".join(dict.fromkeys(each.stream.broker for each in streams))
+        raise ConfigError(printable(f"--broker: no stream goes to a broker named {broker!r}; choose from {names}"))
+    return chosen
+
+
+async def _draw(board: Board, work: Coroutine[Any, Any, None]) -> None:
+    listening = asyncio.create_task(work)
     try:
         # Redrawn from here, as rich's own thread would read the board while it changes.
         with Live(board, auto_refresh=False) as live:

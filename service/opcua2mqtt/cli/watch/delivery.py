@@ -13,19 +13,28 @@ _NUMBER = "[0-9]{1,20}"
 
 
 class Reading(NamedTuple):
+    """One tag's value in a message."""
+
     name: str  # in a record, the node id
     value: Any
     fault: str  # a bad status, or why the value is null; empty if all is well
 
 
 class Delivery(NamedTuple):
+    """One message of the bridge, as a subscriber gets it."""
+
     source: str
     stream: str
+    format: str
     seq: int
     part: int
     parts: int
     readings: list[Reading]
     attributes: dict[str, str]
+
+    @property
+    def group(self) -> str:
+        return self.attributes.get("opcua.group", "")
 
     @property
     def dropped(self) -> int:
@@ -43,7 +52,9 @@ def parse_delivery(payload: bytes, properties: Iterable[tuple[str, str]]) -> Del
     attributes: dict[str, str] = {}
     for name, value in (*properties, *inline.items()):
         attributes[name] = f"{attributes[name]},{value}" if name in attributes else str(value)
-    source, stream, seq = (attributes.get(f"opcua.{name}", "") for name in ("source", "stream", "seq"))
+    source = attributes.get("opcua.source", "")
+    stream = attributes.get("opcua.stream", "")
+    seq = attributes.get("opcua.seq", "")
     split = re.fullmatch(f"({_NUMBER})/({_NUMBER})", attributes.get("opcua.part", "1/1"))
     numbers = (seq, attributes.get("opcua.dropped", "0"))
     if not (source and stream and split and all(re.fullmatch(_NUMBER, number) for number in numbers)):
@@ -52,7 +63,8 @@ def parse_delivery(payload: bytes, properties: Iterable[tuple[str, str]]) -> Del
     readings = _readings(body, attributes)
     if readings is None or not 1 <= part <= parts <= MAX_NODES:
         return None
-    return Delivery(source, stream, int(seq), part, parts, readings, attributes)
+    format_name = "grouped" if "ts_us" in body else "record"
+    return Delivery(source, stream, format_name, int(seq), part, parts, readings, attributes)
 
 
 def _readings(body: dict[str, Any], attributes: dict[str, str]) -> list[Reading] | None:

@@ -1,7 +1,7 @@
-"""Stays subscribed to the sources' topics, and hands what arrives to the tallies and the view."""
+"""Stays subscribed to the streams' topics on each broker, and hands what arrives to the tallies and the view."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 
 import aiomqtt
 
@@ -9,7 +9,7 @@ from opcua2mqtt.app.state import client_id_for
 from opcua2mqtt.cli.watch.delivery import parse_delivery
 from opcua2mqtt.cli.watch.filters import without_overlap
 from opcua2mqtt.cli.watch.numbering import Finding
-from opcua2mqtt.cli.watch.tally import Tally
+from opcua2mqtt.cli.watch.streams import Matcher, WatchedStream
 from opcua2mqtt.cli.watch.views import View
 from opcua2mqtt.config import Config
 from opcua2mqtt.errors import BridgeError
@@ -21,56 +21,93 @@ _FIRST_REFUSAL_CODE = 0x80
 _FAR_BEHIND = 10_000  # messages; the connection's queue is bounded, and discards when full
 
 
-class Listener:
-    def __init__(self, config: Config, tallies: Mapping[str, Tally], view: View) -> None:
-        self._config = config
-        self._tallies = tallies
+async def listen(config: Config, streams: Sequence[WatchedStream], view: View) -> None:
+    """Runs until it is cancelled. A broker that is away is reported and tried again, unless none was ever reached."""
+    names = list(dict.fromkeys(each.stream.broker for each in streams))
+    never_reached: dict[str, str] = {}  # the reason for each such broker
+
+    def on_absent(name: str, reason: str) -> None:
+        never_reached[name] = reason
+        if len(never_reached) == len(names) and not any(listener.was_reached for listener in listeners):
+            raise BridgeError("\n".join(never_reached.values()))
+
+    listeners = [
+        _Listener(config, name, [each for each in streams if each.stream.broker == name], view, on_absent)
+        for name in names
+    ]
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            for listener in listeners:
+                tasks.create_task(listener.run())
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+class _Listener:
+    """Our connection to one broker."""
+
+    def __init__(
+        self,
+        config: Config,
+        name: str,
+        streams: Sequence[WatchedStream],
+        view: View,
+        on_absent: Callable[[str, str], None],
+    ) -> None:
+        self.was_reached = False
+        self._name = name
+        self._broker = config.all_brokers[name]
+        self._label = f"broker {name}" if config.brokers else "broker"
+        # It begins like the bridge's id at this broker, since access rules often go by that.
+        self._client_id = client_id_for(config, self._broker, "watch")
+        self._streams = streams
+        self._matcher = Matcher(streams)
         self._view = view
-        self._subscribed: bool | None = None  # None until the first time
+        self._on_absent = on_absent
         self._said: set[str] = set()
 
     async def run(self) -> None:
-        mqtt, client_id = self._config.mqtt, client_id_for(self._config, "watch")
         while True:
             try:
-                async with Connection(mqtt, client_id) as connection:
+                async with Connection(self._broker, self._client_id) as connection:
                     await self._subscribe(connection)
                     async for message in connection.messages:
                         self._take(message)
                         if len(connection.messages) > _FAR_BEHIND:
                             self._say_once("behind", "messages come faster than they are shown, so holes may be ours")
             except aiomqtt.MqttError as error:
-                if self._subscribed is None:
-                    raise BridgeError(f"Cannot watch {mqtt.shown_url}: {describe(error)}") from None
-                if self._subscribed:
-                    self._say("lost", f"{describe(error)}. What passes until we are back is not checked.")
-                self._subscribed = False
-            for tally in self._tallies.values():
-                tally.forget_numbering()
+                if not self.was_reached:
+                    self._on_absent(self._name, f"Cannot watch {self._broker.shown_url}: {describe(error)}")
+                self._say_once("lost", f"{describe(error)}. What passes until we are back is not checked.")
+            for each in self._streams:
+                each.tally.forget_numbering()
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _subscribe(self, connection: Connection) -> None:
-        filters = without_overlap(map(topic_filter, self._config.sources))
+        filters = without_overlap(topic_filter(each.stream) for each in self._streams)
         codes = await connection.subscribe([(topic, 1) for topic in filters])
         for topic, code in zip(filters, codes, strict=False):
             if getattr(code, "value", code) >= _FIRST_REFUSAL_CODE:  # type: ignore[operator]
-                raise BridgeError(f"The broker refuses a subscription to {topic}: {code}. Check its access rules.")
-        self._subscribed = True
-        self._say("watching", f"{', '.join(filters)} on {self._config.mqtt.shown_url}")
+                refusal = f"The {self._label} refuses a subscription to {topic}: {code}"
+                raise BridgeError(f"{refusal}. Check its access rules.")
+        self.was_reached = True
+        self._said.discard("lost")
+        self._say("watching", f"{', '.join(filters)} on {self._broker.shown_url}")
 
     def _take(self, message: aiomqtt.Message) -> None:
         delivery = parse_delivery(message.payload, getattr(message.properties, "UserProperty", ()))
-        if delivery is None or delivery.source not in self._tallies:
-            self._say_once("ignoring", f"messages from none of the configured sources, the first on {message.topic}")
+        watched = self._matcher.find(delivery, message.topic.value) if delivery else None
+        if delivery is None or watched is None:
+            self._say_once("ignoring", f"messages from none of the configured streams, the first on {message.topic}")
             return
         # A retained message is from any time in the past, so its number says nothing of what follows.
         if not message.retain:
-            for finding in self._tallies[delivery.source].add(delivery):
-                self._view.report(delivery.source, finding)
-        self._view.show(delivery)
+            for finding in watched.tally.add(delivery):
+                self._view.report(watched.label, finding)
+        self._view.show(watched.label, delivery)
 
     def _say(self, kind: str, text: str) -> None:
-        self._view.report("broker", Finding(kind, text))
+        self._view.report(self._label, Finding(kind, text))
 
     def _say_once(self, kind: str, text: str) -> None:
         if kind not in self._said:

@@ -8,6 +8,8 @@ MAX_REMEMBERED = 1000
 
 
 class Finding(NamedTuple):
+    """Something to tell the user, such as a hole."""
+
     kind: str
     text: str
 

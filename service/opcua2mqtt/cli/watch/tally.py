@@ -1,4 +1,4 @@
-"""What has arrived from each source, and what is amiss in it."""
+"""What has arrived from each stream, and what is amiss in it."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,13 +7,13 @@ from datetime import UTC, datetime, timedelta
 from opcua2mqtt.cli.watch.delivery import Delivery
 from opcua2mqtt.cli.watch.numbering import Finding, Numbering
 
-_MAX_STREAMS = 16  # of one source. More than one at a time means that several bridges use its id.
+_MAX_STREAMS = 16  # values of `opcua.stream`. Several at a time mean that several bridges use one source id.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass
 class Tally:
-    """One source's counts."""
+    """One configured stream's counts."""
 
     messages: int = 0
     values: int = 0

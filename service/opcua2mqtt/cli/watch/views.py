@@ -23,31 +23,37 @@ _RECENT = 5
 
 
 class View(Protocol):
-    def show(self, delivery: Delivery) -> None: ...
+    """Shows messages and findings, each under the label of its stream or broker."""
 
-    def report(self, source: str, finding: Finding) -> None: ...
+    def show(self, label: str, delivery: Delivery) -> None: ...
+
+    def report(self, label: str, finding: Finding) -> None: ...
 
 
 def summary(tallies: Mapping[str, Tally]) -> str:
     return "\n".join(
-        f"{source}: " + ", ".join(f"{getattr(tally, count)} {count}" for count in _COUNTS)
-        for source, tally in tallies.items()
+        f"{label}: " + ", ".join(f"{getattr(tally, count)} {count}" for count in _COUNTS)
+        for label, tally in tallies.items()
     )
 
 
 class Lines:
-    def show(self, delivery: Delivery) -> None:
+    """Prints a line for each."""
+
+    def show(self, label: str, delivery: Delivery) -> None:
         values = " ".join(
             f"{name}={_json(value)}" + (f" ({fault})" if fault else "") for name, value, fault in delivery.readings
         )
         keyframe = " keyframe" if "opcua.keyframe" in delivery.attributes else ""
-        print(_stamped(f"{delivery.source} #{delivery.seq}{keyframe} {values}"), flush=True)
+        print(_stamped(f"{label} #{delivery.seq}{keyframe} {values}"), flush=True)
 
-    def report(self, source: str, finding: Finding) -> None:
-        print(_finding_line(source, finding), flush=True)
+    def report(self, label: str, finding: Finding) -> None:
+        print(_finding_line(label, finding), flush=True)
 
 
 class _Row(NamedTuple):
+    """A tag's newest value on the board."""
+
     value: str
     fault: str
     arrived: float
@@ -61,22 +67,22 @@ class Board:
         self._rows: dict[tuple[str, str], _Row] = {}
         self._recent: deque[str] = deque(maxlen=_RECENT)
 
-    def show(self, delivery: Delivery) -> None:
+    def show(self, label: str, delivery: Delivery) -> None:
         now = time.monotonic()
         for name, value, fault in delivery.readings:
-            key = (delivery.source, name[:_MAX_CELL])
+            key = (label, name[:_MAX_CELL])
             # Tags with a fault have room of their own, so that one far down a long list is not missed.
             if key in self._rows or len(self._rows) < (2 * _MAX_ROWS if fault else _MAX_ROWS):
                 self._rows[key] = _Row(_json(value)[:_MAX_CELL], fault[:_MAX_CELL], now)
 
-    def report(self, source: str, finding: Finding) -> None:
-        self._recent.append(_finding_line(source, finding)[:_MAX_CELL])
+    def report(self, label: str, finding: Finding) -> None:
+        self._recent.append(_finding_line(label, finding)[:_MAX_CELL])
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        counts = _table("source", *_COUNTS)
+        counts = _table("stream", *_COUNTS)
         shown = list(islice(self._tallies.items(), max(console.height // 4, 1)))
-        for source, tally in shown:
-            counts.add_row(Text(source), *(str(getattr(tally, count)) for count in _COUNTS))
+        for label, tally in shown:
+            counts.add_row(Text(label), *(str(getattr(tally, count)) for count in _COUNTS))
         yield counts
         yield ""
         yield self._values(room=max(console.height - len(shown) - _RECENT - 6, 1))
@@ -85,13 +91,13 @@ class Board:
             yield Text(line, style="yellow", no_wrap=True, overflow="ellipsis")
 
     def _values(self, room: int) -> Table:
-        table = _table("source", "tag", "age", "status", "value")
+        table = _table("stream", "tag", "age", "status", "value")
         rows = list(self._rows.items())
         if len(rows) > room:
             rows.sort(key=lambda item: not item[1].fault)
             table.caption = "More tags than fit. Pipe the output to see all."
-        for (source, name), (value, fault, arrived) in rows[:room]:
-            cells = (source, name, f"{time.monotonic() - arrived:.0f} s", fault or "Good", value)
+        for (label, name), (value, fault, arrived) in rows[:room]:
+            cells = (label, name, f"{time.monotonic() - arrived:.0f} s", fault or "Good", value)
             table.add_row(*(Text(printable(cell), no_wrap=True) for cell in cells), style="red" if fault else None)
         return table
 
@@ -107,8 +113,8 @@ def _json(value: Any) -> str:
         return "(nested too deeply to show)"
 
 
-def _finding_line(source: str, finding: Finding) -> str:
-    return _stamped(f"{source} {finding.kind.upper()}: {finding.text}")
+def _finding_line(label: str, finding: Finding) -> str:
+    return _stamped(f"{label} {finding.kind.upper()}: {finding.text}")
 
 
 def _stamped(text: str) -> str:

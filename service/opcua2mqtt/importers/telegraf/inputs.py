@@ -17,7 +17,7 @@ from opcua2mqtt.importers.telegraf.settings import file_setting, go_duration
 
 def read_input(plugin: Table, agent: Agent, outputs: list[Output], draft: Draft, *, polled: bool) -> None:
     """Adds a group to the draft for each topic that the plugin's nodes went to."""
-    source_id = plugin.text("alias") or plugin.text("name") or ("opcua" if polled else "opcua_listener")
+    plugin_id = plugin.text("alias") or plugin.text("name") or ("opcua" if polled else "opcua_listener")
     config = _read_connection(plugin, draft)
     timeout = plugin.take("request_timeout", go_duration) or None
     if polled:
@@ -32,10 +32,15 @@ def read_input(plugin: Table, agent: Agent, outputs: list[Output], draft: Draft,
         by_streams[streams_of(metric, outputs)].append(metric)
     if not by_streams:
         plugin.note("is left out, as it has no node that we can read")
+    if unsent := by_streams.pop((), None):
+        plugin.note(f"{len(unsent)} of its nodes are left out, as the filters of every outputs.mqtt hold them back")
     for streams, metrics in by_streams.items():
         tell_apart(metrics, draft)
         nodes = [metric.node for metric in metrics]
-        draft.groups.append(GroupDraft(source_id, config, streams, polled, interval, nodes, request_timeout=timeout))
+        group_id = (len(by_streams) > 1 and metrics[0].group.text("name")) or plugin_id
+        draft.groups.append(
+            GroupDraft(group_id, plugin_id, config, streams, polled, interval, nodes, request_timeout=timeout)
+        )
 
 
 def _read_connection(plugin: Table, draft: Draft) -> dict[str, Any]:

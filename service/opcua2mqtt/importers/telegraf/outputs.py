@@ -1,13 +1,17 @@
 """Telegraf's outputs.mqtt."""
 
+import re
 from typing import Any
 
+from opcua2mqtt.config.names import unique_name
+from opcua2mqtt.config.publish import DEFAULT_BROKER
 from opcua2mqtt.config.values import parse_choice, parse_flag, parse_whole
 from opcua2mqtt.config.yaml_writer import Expanding
 from opcua2mqtt.importers import connection
 from opcua2mqtt.importers.draft import Draft, StreamDraft, duration
 from opcua2mqtt.importers.references import REFERENCE, join, like
-from opcua2mqtt.importers.table import Table, as_texts, or_reference
+from opcua2mqtt.importers.table import Table, as_fixed_text, as_texts, or_reference
+from opcua2mqtt.importers.telegraf.filters import Filter
 from opcua2mqtt.importers.telegraf.metrics import Metric
 from opcua2mqtt.importers.telegraf.settings import file_setting, go_duration
 from opcua2mqtt.importers.telegraf.topics import read_template, topic_of
@@ -18,8 +22,10 @@ _SCHEMES = {"tcp": "mqtt", "ssl": "mqtts", "tls": "mqtts", "tcps": "mqtts", "mqt
 class Output:
     """How one outputs.mqtt publishes, apart from how it reaches its broker."""
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, table: Table, broker: str, draft: Draft) -> None:
+        self.filter = Filter(table, draft)
+        self._broker = None if broker == DEFAULT_BROKER else broker
+        self.table = table
         self._template = read_template(table)
         self._qos = table.take("qos", or_reference(lambda value: parse_whole(value, 0, 2)))
         self._retain = table.take("retain", or_reference(parse_flag))
@@ -28,27 +34,49 @@ class Output:
 
     def stream_of(self, metric: Metric) -> StreamDraft:
         try:
-            topic = topic_of(metric, self._template, self._table)
+            topic = topic_of(metric, self._template, self.table)
         except ValueError as error:
-            self._table.refuse("topic", str(error))
+            self.table.refuse("topic", str(error))
             topic = None
         if self._topic_for_each_field:
-            return StreamDraft("record", topic and join([topic, "/{name}"]), self._qos, self._retain)
-        return StreamDraft(None, topic, self._qos, self._retain)
+            return StreamDraft("record", topic and join([topic, "/{name}"]), self._qos, self._retain, self._broker)
+        return StreamDraft(None, topic, self._qos, self._retain, self._broker)
 
 
 def read_outputs(tables: list[Table], draft: Draft) -> list[Output]:
-    """Also sets the draft's broker."""
-    if not tables:
-        return []
-    for other in tables[1:]:
-        other.drop_all("one bridge publishes to one broker")
-    draft.settings["mqtt"] = _read_broker(tables[0], draft)
-    return [Output(tables[0])]
+    """Also sets the draft's brokers. The first is `mqtt`, and outputs that connect in the same way share one."""
+    brokers: dict[str, dict[str, Any]] = {}
+    outputs = []
+    for table in tables:
+        settings = _read_broker(table, draft)
+        name = next((name for name, other in brokers.items() if other == settings), None)
+        if name is None:
+            name = unique_name(_broker_name(table), brokers) if brokers else DEFAULT_BROKER
+            brokers[name] = settings
+        outputs.append(Output(table, name, draft))
+    if brokers:
+        draft.settings["mqtt"] = brokers.pop(DEFAULT_BROKER)
+        draft.settings["brokers"] = brokers or None
+    return outputs
 
 
 def streams_of(metric: Metric, outputs: list[Output]) -> tuple[StreamDraft, ...]:
-    return tuple(output.stream_of(metric) for output in outputs) or (StreamDraft(),)
+    """Empty if every output holds the metric back. With no output at all, it is our default stream."""
+    if not outputs:
+        return (StreamDraft(),)
+    streams: dict[object, StreamDraft] = {}
+    for output in outputs:
+        if output.filter.passes(metric):
+            stream = output.stream_of(metric)
+            # Outputs that differed in their data_format would now send the same messages twice.
+            if streams.setdefault((stream.broker, stream.format, stream.topic), stream) is not stream:
+                output.table.note("is left out where an earlier output has the same broker and topic")
+    return tuple(streams.values())
+
+
+def _broker_name(output: Table) -> str:
+    alias = output.take("alias", as_fixed_text) or "broker"
+    return re.sub(r"[^a-z0-9]+", "_", alias[:100].lower())
 
 
 def _read_broker(output: Table, draft: Draft) -> dict[str, Any]:

@@ -46,7 +46,7 @@ async def describe(
     descriptions: list[Description] = []
     for first in range(0, len(nodes), _AT_A_TIME):
         part = nodes[first : first + _AT_A_TIME]
-        catalog.variables = part
+        catalog.variables[""] = part
         types = [str(text) for text in (await session.read(part, _DATA_TYPE)).values]
         ranks = (await session.read(part, _VALUE_RANK)).values
         type_names |= await _type_names(session, set(types) - type_names.keys())

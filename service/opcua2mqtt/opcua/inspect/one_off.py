@@ -21,7 +21,10 @@ async def discover(config: SourceConfig) -> list[Any]:
 
 
 async def in_session(
-    config: SourceConfig, work: Callable[[Session], Awaitable[T]], on_trusted: Callable[[Link], None] | None = None
+    config: SourceConfig,
+    work: Callable[[Session], Awaitable[T]],
+    on_trusted: Callable[[Link], None] | None = None,
+    timeout: float = SHORT_SESSION,
 ) -> T:
     """Where a large call costs the link, `work` starts over with smaller ones. They have a floor, so this ends."""
     sizes = CallSizes()
@@ -34,10 +37,11 @@ async def in_session(
                 with suppress(ServiceError):
                     await link.activate(abandoned)
                     await link.close_session()
-            ticket = await link.open_session(SHORT_SESSION)
+            ticket = await link.open_session(timeout)
             shrinks_before = sizes.lessons
             try:
                 session = Session(link.channel, sizes)
+                session.timeout = ticket.timeout
                 await session.learn_server()
                 return await work(session)
             except LinkError:

@@ -9,10 +9,10 @@ from asyncua import ua
 
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.errors import LinkError, ServiceError
-from opcua2mqtt.model import Batch, NodeId, now_us
+from opcua2mqtt.model import TOO_LARGE, Batch, NodeId, now_us
 from opcua2mqtt.opcua.session.sizes import LIMIT_NODES, TOO_MUCH, CallSizes
 from opcua2mqtt.opcua.wire import encode
-from opcua2mqtt.opcua.wire.builtin import TOO_LARGE, Reader, Structures, decoding
+from opcua2mqtt.opcua.wire.builtin import Reader, Structures, decoding
 from opcua2mqtt.opcua.wire.channel import PROBE, Channel
 from opcua2mqtt.opcua.wire.decode import read_results
 from opcua2mqtt.opcua.wire.replies import result_count
@@ -44,6 +44,7 @@ class Session:
     def __init__(self, channel: Channel, sizes: CallSizes) -> None:
         self.channel = channel
         self.sizes = sizes
+        self.timeout = 0.0  # seconds for which the server keeps it without a request
         self.server_started: str | None = None  # tells one run of the server from the next
         self._namespaces: dict[str, int] | None = None
 
@@ -131,14 +132,14 @@ class Session:
         batch.received_us = now_us()
         return batch
 
-    async def keep_alive(self, period: float, timeout: float) -> None:
+    async def keep_alive(self, period: float) -> None:
         """Asks something of the server whenever nothing else has for `period` seconds."""
         while True:
             idle = time.monotonic() - self.channel.transport.last_sent
             if idle < period:
                 await asyncio.sleep(period - idle)
             else:
-                await self.channel.call(PROBE, min(timeout, self.channel.timeout))
+                await self.channel.call(PROBE)
 
 
 def with_structures(structures: Structures) -> ReadDecoder:

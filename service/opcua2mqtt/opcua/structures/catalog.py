@@ -1,6 +1,7 @@
 """One session's layouts, and when to ask the server for them."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -24,15 +25,18 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 MAX_ENCODINGS = 10_000
-FIRST_WAIT, LONGEST_WAIT = 1.0, 300.0  # seconds from one look-up of an encoding to the next
+FIRST_WAIT = 1.0  # seconds from one look-up of an encoding to the next
+LONGEST_WAIT = 300.0
 _MAX_ID = 4096
 _AT_A_TIME = 500
 _MAX_WARNINGS = 100
-_MAX_LOOK_UPS = 8  # for one response; a structure can hide another, which shows only once the first is known
+_MAX_LOOK_UPS = 32  # for one response; a structure can hide another, which shows only once the first is known
 
 
 @dataclass(slots=True)
 class _Encoding:
+    """What is known of one encoding, and when to ask about it again."""
+
     layout: Layout | None = None
     name: str | None = None
     looked_at: float | None = None
@@ -44,17 +48,19 @@ class _Encoding:
 
 
 class Catalog:
-    """Belongs to one session, since a program download can change any layout."""
+    """The layouts of a server's structures. It belongs to one session, since a download can change any layout."""
 
     def __init__(self, session: Session) -> None:
         self.layouts: dict[NodeId, Read] = {}
-        self.variables: Sequence[NodeId] = ()  # those being read, for servers that do not link encodings to types
+        # Those being read, by group, for servers that do not link encodings to types.
+        self.variables: dict[str, Sequence[NodeId]] = {}
         self._session = session
         self._encodings: dict[NodeId, _Encoding] = {}
         self._failing: set[NodeId] = set()  # a value of each has gone out as null
         self._recovered = False
         self._warnings_left = _MAX_WARNINGS
         self._full = False
+        self._forgot_at = -math.inf
         self._lock = asyncio.Lock()
         self._variable_types = VariableTypes()
         self._dictionaries = DictionaryLookup(session)
@@ -95,8 +101,24 @@ class Catalog:
         if self._failing:
             async with self._lock:
                 await self._look_up(list(self._failing))
-        recovered, self._recovered = self._recovered, False
+        recovered = self._recovered
+        self._recovered = False
         return recovered
+
+    async def forget(self) -> bool:
+        """The server says that a layout has changed. Returns False if it has only just said so."""
+        if time.monotonic() < self._forgot_at + FIRST_WAIT:
+            return False
+        async with self._lock:
+            self._forgot_at = time.monotonic()
+            self._dictionaries = DictionaryLookup(self._session)
+            self._drop(set(self.layouts))
+        return True
+
+    def _drop(self, encodings: set[NodeId]) -> None:
+        for encoding in encodings - self._failing:
+            del self.layouts[encoding]
+            del self._encodings[encoding]
 
     async def _look_up(self, encodings: list[NodeId]) -> None:
         for encoding in encodings:
@@ -118,8 +140,7 @@ class Catalog:
                 changed |= self._keep(encoding, outcome)
         if changed:
             # That was a download. It may have changed other types in ways that leave their size the same.
-            for encoding in self.layouts.keys() - set(due) - self._failing:
-                del self.layouts[encoding], self._encodings[encoding]
+            self._drop(self.layouts.keys() - set(due))
 
     def _has_room(self) -> bool:
         if len(self._encodings) >= MAX_ENCODINGS and not self._full:
@@ -135,9 +156,8 @@ class Catalog:
 
         async def search(rest: Sequence[NodeId]) -> Outcomes:
             if orphans := [each for each in rest if each not in definitions.owners]:
-                return await definitions.by_search(
-                    orphans, await self._variable_types.of(self._session, self.variables)
-                )
+                variables = [node for of_group in self.variables.values() for node in of_group]
+                return await definitions.by_search(orphans, await self._variable_types.of(self._session, variables))
             return {}
 
         for way in (definitions.by_reference, self._dictionaries.find, search):
@@ -162,29 +182,35 @@ class Catalog:
 
     def _keep(self, encoding: NodeId, outcome: Layout | str) -> bool:
         """Returns whether a layout has replaced a different one."""
-        entry, now = self._encodings[encoding], time.monotonic()
+        entry = self._encodings[encoding]
+        now = time.monotonic()
         if entry.looked_at is not None:
             quiet = encoding not in self._failing and now - entry.looked_at > LONGEST_WAIT
             entry.wait = FIRST_WAIT if quiet else min(entry.wait * 2, LONGEST_WAIT)
-        entry.looked_at, old = now, entry.layout
+        entry.looked_at = now
+        old = entry.layout
         if isinstance(outcome, str):
             self._failing.add(encoding)
             self._warn(encoding, outcome)
             return False
         if old and old.fingerprint == outcome.fingerprint:
             return False
-        entry.layout, self.layouts[encoding] = outcome, outcome.read
+        entry.layout = outcome
+        self.layouts[encoding] = outcome.read
         if encoding in self._failing:
             self._failing.remove(encoding)
             self._recovered = True
         if old or entry.warned:
-            source, entry.warned = self._session.sizes.source_id, False
+            entry.warned = False
+            source = self._session.sizes.source_id
             log.info("structure.learned", source=source, type=entry.name, encoding=str(encoding)[:200])
         return old is not None
 
     def _warn(self, encoding: NodeId, reason: str) -> None:
-        entry, source = self._encodings[encoding], self._session.sizes.source_id
+        entry = self._encodings[encoding]
+        source = self._session.sizes.source_id
         if not entry.warned and self._warnings_left:
-            entry.warned, self._warnings_left = True, self._warnings_left - 1
+            entry.warned = True
+            self._warnings_left -= 1
             where = str(encoding)[:200]
             log.warning("structure.undecodable", source=source, type=entry.name, encoding=where, reason=reason[:500])

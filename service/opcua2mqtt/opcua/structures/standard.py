@@ -11,6 +11,7 @@ from opcua2mqtt.model import NodeId
 from opcua2mqtt.opcua.structures.shapes import EXTENSION_OBJECT, INT32, VARIANT, Unusable
 
 STRUCTURE = NodeId(0, 22)
+ENUMERATION = NodeId(0, 29)
 
 # Number, Integer, UInteger, Enumeration and Decimal, which are not what their parents are (Part 6, 5.1).
 _SPECIAL = {26: VARIANT, 27: VARIANT, 28: VARIANT, 29: INT32, 50: EXTENSION_OBJECT}
@@ -34,6 +35,11 @@ def by_encoding(encoding: NodeId) -> NodeId | None:
 
 def knows(node: NodeId) -> bool:
     return builtin_type(node) is not None or is_structure(node)
+
+
+def is_enumeration(node: NodeId) -> bool:
+    kind = _class(node)
+    return node == ENUMERATION or (kind is not None and issubclass(kind, enum.Enum))
 
 
 def builtin_type(node: NodeId) -> int | None:

@@ -15,7 +15,7 @@ from uuid import UUID
 
 from opcua2mqtt.codes import status_name
 from opcua2mqtt.errors import DecodeError
-from opcua2mqtt.model import MAX_DEPTH, MAX_TICKS, NodeId
+from opcua2mqtt.model import MAX_DEPTH, MAX_TICKS, TOO_LARGE, NodeId
 from opcua2mqtt.opcua.wire.bodies import SERVICE_BODIES, Fields
 from opcua2mqtt.opcua.wire.floats import shortest
 
@@ -31,7 +31,6 @@ NULL_NODE = NodeId(0, 0)
 # An element can take one byte on the wire, or none, and forty in memory. All sources wait while a response is
 # decoded, so what is slower than a number in an array counts as several.
 MAX_ELEMENTS = 4 * 1024 * 1024
-TOO_LARGE = "TooLarge"  # marks a value for which the response had too few left
 SLOW = 8
 # By built-in type id. A Variant or DataValue pays when it is read, since it can hold another outside any array.
 COSTS = (*[1] * 12, 2, SLOW, SLOW, 2, 2, SLOW, SLOW, 2, 4, 4, 4, 1, 1, 2, *[2] * 6)

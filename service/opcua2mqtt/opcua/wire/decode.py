@@ -1,17 +1,16 @@
-"""Read and Publish responses as batches. Most of the bridge's CPU time goes here."""
+"""DataValues as batches. Most of the bridge's CPU time goes here."""
 
 import math
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 from opcua2mqtt.errors import DecodeError
-from opcua2mqtt.model import Batch, NodeId
-from opcua2mqtt.opcua.wire.builtin import DOUBLE, FLOAT, NUMBER_FORMATS, SLOW, Reader, decoding
+from opcua2mqtt.model import Batch
+from opcua2mqtt.opcua.wire.builtin import DOUBLE, FLOAT, MAX_ELEMENTS, NUMBER_FORMATS, Reader, decoding
 from opcua2mqtt.opcua.wire.floats import shortest
 
-_DATA_CHANGE, _STATUS_CHANGE = NodeId(0, 811), NodeId(0, 820)
+_LARGE_BYTES = 1024  # from which a value's size is noted
 
 # Each value adds five cells to one flat list: handle, value, status, source time, server time.
 _CELLS = 5
@@ -44,24 +43,40 @@ def _layouts(handle: str) -> list[list[_Layout | None]]:
     ]
 
 
-_WITH_HANDLE, _WITHOUT_HANDLE = _layouts("I"), _layouts("0s")
+_WITH_HANDLE = _layouts("I")
+_WITHOUT_HANDLE = _layouts("0s")
 
 
-class _Values:
+class Values:
     """Collects DataValues. What came before an undecodable one is kept."""
 
     def __init__(self) -> None:
+        self.elements = 0  # in the arrays and structures of those with handles
         self._cells: list[Any] = []
         self._floats: list[int] = []  # indexes into the cells
         self._doubles: list[int] = []
         self._unsupported: dict[int, str] = {}
+        self._sizes: dict[int, int] = {}
 
-    def read(self, reader: Reader, *, handles: bool) -> None:
-        layouts, mask_at = (_WITH_HANDLE, 4) if handles else (_WITHOUT_HANDLE, 0)
-        cells, floats, doubles = self._cells, self._floats, self._doubles
-        count = reader.count(SLOW if handles else 1)  # a Read has only as many as we asked for
-        data, pos = reader.data, reader.pos
-        masks, types = memoryview(data)[mask_at:], memoryview(data)[mask_at + 1 :]  # saves two sums for each value
+    def __len__(self) -> int:
+        return len(self._cells) // _CELLS
+
+    def read(self, reader: Reader, count: int, *, handles: bool) -> int:
+        """Returns how many it has read.
+
+        A change cannot be asked for again, so each value with a handle gets the whole limit of elements to itself.
+        To bound memory, reading then stops early once those so far hold half of that.
+        """
+        layouts = _WITH_HANDLE if handles else _WITHOUT_HANDLE
+        cells = self._cells
+        floats = self._floats
+        doubles = self._doubles
+        data = reader.data
+        pos = reader.pos
+        # These views save two sums for each value.
+        masks = memoryview(data)[4 if handles else 0 :]
+        types = masks[1:]
+        count_before = len(self)
         first = len(cells) + 1
         for value_at in range(first, first + count * _CELLS, _CELLS):
             layout = layouts[masks[pos]][types[pos]]
@@ -73,16 +88,28 @@ class _Values:
                     floats.append(value_at)
                 elif kind:
                     doubles.append(value_at)
+                continue
+            if self.elements > MAX_ELEMENTS // 2:
+                break
+            reader.pos = pos
+            reader.unsupported = None
+            if handles:
+                reader.elements_left = MAX_ELEMENTS
+                cells += (reader.uint32(), *reader.data_value())
+                self.elements += MAX_ELEMENTS - reader.elements_left
             else:
-                reader.pos, reader.unsupported = pos, None
-                cells += (reader.uint32() if handles else 0, *reader.data_value())
-                pos = reader.pos
-                if reader.unsupported:
-                    self._unsupported[value_at // _CELLS] = reader.unsupported
+                cells += (0, *reader.data_value())
+            if reader.unsupported:
+                self._unsupported[value_at // _CELLS] = reader.unsupported
+            if reader.pos - pos >= _LARGE_BYTES:
+                self._sizes[value_at // _CELLS] = reader.pos - pos
+            pos = reader.pos
         reader.pos = pos
+        return len(self) - count_before
 
     def batch(self) -> Batch:
-        cells, unsupported = self._cells, self._unsupported
+        cells = self._cells
+        unsupported = self._unsupported
         if self._floats:
             for at, short in zip(self._floats, shortest([cells[at] for at in self._floats]), strict=True):
                 cells[at] = short
@@ -91,71 +118,39 @@ class _Values:
         if not math.isfinite(sum([cells[at] for at in self._doubles])):
             for at in self._doubles:
                 if not math.isfinite(cells[at]):
-                    cells[at], unsupported[at // _CELLS] = None, "Double"
+                    cells[at] = None
+                    unsupported[at // _CELLS] = "Double"
         codes = cells[2::_CELLS]
-        statuses = {i: code for i, code in enumerate(codes) if code} if any(codes) else {}
-        return Batch(cells[0::_CELLS], cells[1::_CELLS], cells[3::_CELLS], cells[4::_CELLS], statuses, unsupported)
+        return Batch(
+            handles=cells[0::_CELLS],
+            values=cells[1::_CELLS],
+            source_ticks=cells[3::_CELLS],
+            server_ticks=cells[4::_CELLS],
+            statuses={i: code for i, code in enumerate(codes) if code} if any(codes) else {},
+            unsupported=unsupported,
+            sizes=self._sizes,
+        )
 
 
 def read_results(reader: Reader) -> tuple[Batch, str | None]:
     """The body of a ReadResponse, and why it could not be read to its end, if so. The caller gives the handles."""
-    values, damage, start = _Values(), None, reader.pos
+    values = Values()
+    damage = None
+    start = reader.pos
     try:
         with decoding():
-            values.read(reader, handles=False)
+            values.read(reader, reader.count(), handles=False)
     except DecodeError as error:
         damage = str(error)
-    return _repeatable(values.batch(), reader, start, lambda again: read_results(again)[0]), damage
+    return repeatable(values.batch(), reader, start, lambda again: read_results(again)[0]), damage
 
 
-def _repeatable(batch: Batch, reader: Reader, start: int, decode: Callable[[Reader], Batch]) -> Batch:
-    """Not with structures, whose layouts may change, nor for a response that is far larger than its values."""
+def repeatable(batch: Batch, reader: Reader, start: int, decode: Callable[[Reader], Batch]) -> Batch:
+    """Lets the response stand in for the batch's values, where that is smaller.
+
+    Not with structures, whose layouts may change, nor for a response that is far larger than its values.
+    """
     data = bytes(reader.data)
     if not reader.structures and len(data) <= _BYTES_WORTH_KEEPING * len(batch):
         batch.decode_again = lambda: decode(Reader(data, start))
     return batch
-
-
-@dataclass(slots=True)
-class Notification:
-    sequence: int  # in a keep-alive, the number that the next message will have
-    publish_ticks: int
-    keep_alive: bool
-    batch: Batch = field(init=False)
-    ended: int | None = None  # the status with which the server gave up the subscription
-    damage: str | None = None  # why values after those in the batch are lost
-
-
-def publish_header(reader: Reader) -> tuple[int, bool]:
-    """A PublishResponse up to its message: the subscription's id, and whether more is waiting on the server."""
-    with decoding():
-        subscription_id = reader.uint32()
-        reader.skip(4 * reader.count())
-        return subscription_id, bool(reader.byte())
-
-
-def notification(reader: Reader) -> Notification:
-    """A NotificationMessage, from a Publish or Republish response."""
-    start = reader.pos
-    with decoding():
-        sequence, publish_ticks, parts = reader.uint32(), reader.int64(), reader.count(SLOW)
-    message, values = Notification(sequence, publish_ticks, keep_alive=not parts), _Values()
-    try:
-        with decoding():
-            for _ in range(parts):
-                encoding, kind, end = reader.extension_header()
-                end = reader.pos if end is None else end
-                if encoding == _DATA_CHANGE:
-                    if kind != 1:
-                        raise DecodeError("the server sent changes that are not in the binary encoding")
-                    values.read(reader, handles=True)
-                elif encoding == _STATUS_CHANGE:
-                    message.ended = reader.uint32()
-                if reader.pos > end:
-                    values = _Values()  # some of them were read from the wrong bytes
-                    raise DecodeError("the server sent a notification that is longer than it declares")
-                reader.pos = end
-    except DecodeError as error:
-        message.damage = str(error)
-    message.batch = _repeatable(values.batch(), reader, start, lambda again: notification(again).batch)
-    return message

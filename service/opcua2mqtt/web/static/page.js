@@ -1,57 +1,53 @@
-// Asks the bridge once a second while the page is in view, and never otherwise.
+// Asks the bridge once a second while the page is in view, and never otherwise, and hands the answer to each section.
 
-import { showOverview } from "./overview.js";
-import { drawChart, measure } from "./rates.js";
-import { find, setText } from "./show.js";
-import { offerSources, onQueryChange, showTags, tagQuery } from "./tags.js";
+import { showActivity } from "./activity.js";
+import { showFlow } from "./flow.js";
+import { showLink, showNotices } from "./notices.js";
+import { offerSources, queryText, watchQuery } from "./query.js";
+import { addRates } from "./rates.js";
+import { showSources } from "./sources.js";
+import { showTags } from "./tags.js";
 
+// Each is called with the status and the time in seconds.
+const SECTIONS = [addRates, showNotices, showFlow, showActivity, showSources, offerSources];
 const INTERVAL_MS = 1000;
 const TIMEOUT_MS = 5000;
 
 let timer;
 let busy = false;
-let lastAnswer;
 
 async function get(path) {
   // Built from the parts, because fetch refuses an address that inherits a login from the page's own.
   const url = new URL(path, location.origin + location.pathname);
-  const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (!response.ok) throw new Error(`HTTP ${response.status}`);
+  // The header spares us the browser's login dialogue, so that we learn of a refused token.
+  const response = await fetch(url, { headers: { "X-Requested-With": "fetch" }, signal: AbortSignal.timeout(TIMEOUT_MS) });
+  if (!response.ok) throw Object.assign(new Error(`HTTP ${response.status}`), { status: response.status });
   return response.json();
-}
-
-function markOffline(error) {
-  document.body.classList.toggle("offline", Boolean(error));
-  const since = lastAnswer ? ` What is shown dates from ${lastAnswer.toLocaleTimeString()}.` : "";
-  setText(find("#offline"), error ? `No answer from the bridge (${error.message}).${since}` : "");
-  if (error) setText(find("#ready"), "No answer", "bad");
 }
 
 async function refresh() {
   if (busy || document.hidden) return;
   clearTimeout(timer);
   busy = true;
-  const query = tagQuery();
+  const query = queryText();
   const start = performance.now();
   try {
     const status = await get("api/status");
-    showOverview(status, measure(status));
-    drawChart();
-    offerSources(status.sources.map((source) => source.id));
     const tags = await get(`api/tags?${query}`);
-    if (query === tagQuery()) showTags(tags);
-    lastAnswer = new Date();
-    markOffline(null);
+    const time = start / 1000;
+    for (const section of SECTIONS) section(status, time);
+    if (query === queryText()) showTags(tags, time);
+    showLink(null);
   } catch (error) {
-    markOffline(error);
+    showLink(error);
   }
   busy = false;
-  // A search that is slow to answer is repeated less often, which leaves the bridge to its work.
+  // What is slow to answer is asked less often, which leaves the bridge to its work.
   const took = performance.now() - start;
   const pause = Math.min(TIMEOUT_MS, Math.max(INTERVAL_MS - took, 10 * took));
-  timer = setTimeout(refresh, query === tagQuery() ? pause : 0);
+  timer = setTimeout(refresh, query === queryText() ? pause : 0);
 }
 
-onQueryChange(refresh);
+watchQuery(refresh);
 document.addEventListener("visibilitychange", refresh);
 refresh();

@@ -1,50 +1,69 @@
-// Rates and their chart. The history lives in the browser, so the bridge keeps none.
+// Rates from counters. The history lives in the browser, so the bridge keeps none.
+//
+// A rate is measured from one rise of its counter to a later one, and not over a fixed time. So a poll every 30 s has
+// a steady rate, where a window of 5 s would mostly find nothing. Until there are two rises, the rate is undefined.
 
-import { duration, find, number, setText } from "./show.js";
+import { number, sum } from "./show.js";
 
-const SMOOTHING = 5; // seconds; one reading against the next would beat against the publishing interval
-const SHORTEST_SPAN = 30;
-const LONGEST_SPAN = 300;
+const SMOOTHING = 5; // seconds; one answer against the next would beat against the publishing interval
+const SHORTEST = 1.5;
+const UNWATCHED = 20; // seconds with no answer, after which we do not know when a counter rose
 
 let started;
-let readings = [];
-let history = [];
+let meters = new Map();
 
-// Takes in a status, and gives the rates. They are undefined until there are two readings.
-export function measure(status) {
-  if (status.started_us !== started) [started, readings, history] = [status.started_us, [], []];
-  const time = status.uptime;
-  const values = new Map(status.sources.map((source) => [source.id, source.values]));
-  readings.push({ time, values, published: status.broker.published });
-  while (readings.length > 2 && time - readings[1].time >= SMOOTHING) readings.shift();
+// The rate of one counter.
+class Meter {
+  #rises = [];
+  #last;
 
-  const [first] = readings;
-  const elapsed = time - first.time;
-  if (elapsed < 0.9) return { sources: new Map() };
-  const perSecond = (now, before = now) => Math.max(0, now - before) / elapsed;
-  const sources = new Map([...values].map(([id, now]) => [id, perSecond(now, first.values.get(id))]));
-  const total = [...sources.values()].reduce((sum, each) => sum + each, 0);
-  history = [...history.filter((point) => time - point.time <= LONGEST_SPAN), { time, total }];
-  return { sources, values: total, published: perSecond(status.broker.published, first.published) };
+  measure(count, time) {
+    const last = this.#last;
+    this.#last = { count, time };
+    if (!last || count < last.count || time - last.time > UNWATCHED) this.#rises = [];
+    else if (count > last.count) this.#rises.push(this.#last);
+
+    const rises = this.#rises;
+    const newest = rises.at(-1);
+    while (rises.length > 2 && newest.time - rises[1].time >= SMOOTHING) rises.shift();
+    if (!newest || newest.time - rises[0].time < SHORTEST) return undefined;
+    const longestPause = Math.max(...rises.slice(1).map((rise, before) => rise.time - rises[before].time));
+    if (time - newest.time > 2 * longestPause + SHORTEST) return 0;
+    return (newest.count - rises[0].count) / (newest.time - rises[0].time);
+  }
 }
 
-export function drawChart() {
-  const now = history.at(-1)?.time ?? 0;
-  const span = Math.max(SHORTEST_SPAN, now - (history[0]?.time ?? 0));
-  const peak = 1.1 * Math.max(1, ...history.map((point) => point.total));
-  const decade = 10 ** Math.floor(Math.log10(peak));
-  const top = decade * [1, 2, 3, 4, 6, 10].find((step) => step * decade >= peak);
+// Gives the status, and each source, group and broker in it, a `rate` for a second.
+export function addRates(status, time) {
+  const known = status.started_us === started ? meters : new Map();
+  started = status.started_us;
+  meters = new Map();
 
-  // Where the page was hidden or cut off, the line breaks.
-  const runs = [];
-  history.forEach((point, i) => {
-    if (i === 0 || point.time - history[i - 1].time > 2 * SMOOTHING) runs.push([]);
-    runs.at(-1).push([1000 * (1 - (now - point.time) / span), 100 * (1 - point.total / top)]);
-  });
-  const line = (run) => `M${run.join("L")}`;
-  find("#chart-line").setAttribute("d", runs.map(line).join(""));
-  find("#chart-area").setAttribute("d", runs.map((run) => `${line(run)}V100H${run[0][0]}Z`).join(""));
-  setText(find("#chart-top"), number(top));
-  setText(find("#chart-middle"), number(top / 2));
-  setText(find("#chart-start"), `${duration(span)} ago`);
+  function measure(path, running, count) {
+    if (!running) return 0; // and its meter is forgotten, so that the outage is no part of the next rate
+    const key = JSON.stringify(path);
+    meters.set(key, known.get(key) ?? new Meter());
+    return meters.get(key).measure(count, time);
+  }
+
+  for (const source of status.sources) {
+    for (const group of source.groups) group.rate = measure([source.id, group.id], group.streaming, group.values);
+    source.rate = total(source.groups);
+  }
+  status.rate = total(status.sources);
+  for (const broker of status.brokers) broker.rate = measure([broker.name], broker.state === "connected", broker.published);
+}
+
+// It is 0 only if every part is known to be.
+function total(parts) {
+  const measured = sum(parts, (part) => part.rate ?? 0);
+  return measured || parts.every((part) => part.rate === 0) ? measured : undefined;
+}
+
+// In a unit that does not round it to 0. While there is no rate yet, the count stands in.
+export function rateFigure(rate, count, thing) {
+  const figure = (amount, per) => ({ amount, unit: `${thing}${amount === "1" ? "" : "s"}${per}` });
+  if (rate === undefined) return figure(number(count), " so far");
+  const [seconds, unit] = [[1, "s"], [60, "min"]].find(([seconds]) => !rate || rate * seconds >= 0.95) ?? [3600, "h"];
+  return figure(number(rate * seconds), `/${unit}`);
 }

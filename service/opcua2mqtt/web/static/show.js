@@ -1,4 +1,4 @@
-// Everything reaches the page through setText, so that a server's text stays text.
+// Everything reaches the page through setText or setPath, so that a server's text stays text.
 
 export const find = (selector, within = document) => within.querySelector(selector);
 
@@ -8,17 +8,54 @@ export function setText(element, text, level) {
   if (level) element.dataset.level = level;
 }
 
-// Gives one element for each item, made from the template, and reuses those already there.
-export function fill(parent, template, items, show) {
-  const model = find(template).content.firstElementChild;
-  const present = [...parent.children].filter((child) => child.tagName === model.tagName);
-  present.slice(items.length).forEach((child) => child.remove());
-  items.forEach((item, i) => show(present[i] ?? parent.appendChild(model.cloneNode(true)), item));
+// For a name that should wrap after a slash, and not within a word.
+export function setPath(element, text) {
+  if (element.textContent === text) return;
+  element.replaceChildren(...text.match(/[^/]*\/?/g).flatMap((part) => [part, document.createElement("wbr")]));
 }
 
-export const number = (n) => n.toLocaleString("en", { maximumFractionDigits: n < 10 ? 1 : 0 });
+// Gives one element for each item, made from the template. An item keeps its element, and so its focus and whether it
+// is open. `show` is also told whether the element is new.
+export function fill(parent, template, items, keyOf, show) {
+  const keys = items.map((item, place) => String(keyOf(item, place)));
+  const wanted = new Set(keys);
+  const present = new Map();
+  for (const child of [...parent.children]) {
+    if (wanted.delete(child.dataset.key)) present.set(child.dataset.key, child);
+    else child.remove();
+  }
+  items.forEach((item, place) => {
+    const known = present.get(keys[place]);
+    const element = known ?? find(template).content.firstElementChild.cloneNode(true);
+    element.dataset.key = keys[place];
+    if (parent.children[place] !== element) parent.insertBefore(element, parent.children[place] ?? null);
+    show(element, item, !known);
+  });
+}
 
-export const rate = (n) => (n === undefined ? "–" : number(n));
+// A list that opens. The bridge sends its length and its first lines.
+export function showList(details, title, list) {
+  details.hidden = !list.count;
+  setText(find("summary", details), title);
+  setText(find("pre", details), listed(list));
+}
+
+export function listed({ count, first }) {
+  const left = count - first.length;
+  return joined([...first, left && `and ${number(left)} more`], "\n");
+}
+
+// What is wrong now, or else what was wrong a short while ago.
+export function showError(element, current, last) {
+  const past = last ? `Last error, ${duration(last.age)} ago: ${last.text}` : "";
+  setText(element, current || past, current ? "bad" : "none");
+}
+
+export const joined = (parts, between = " · ") => parts.filter(Boolean).join(between);
+
+export const sum = (items, read) => items.reduce((total, item) => total + read(item), 0);
+
+export const number = (n) => n.toLocaleString("en", { maximumFractionDigits: n < 10 ? 1 : 0 });
 
 export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
 

@@ -1,56 +1,58 @@
-// The tag table. The bridge searches and pages, so this holds one page at a time.
+// The list of tags. The bridge searches and pages, so this holds one page at a time.
 
-import { duration, fill, find, number, setText } from "./show.js";
+import { isNarrowed, isOpened, moveTo, origin, setOpened } from "./query.js";
+import { duration, fill, find, joined, number, setPath, setText } from "./show.js";
+import { forgetTrend, showTrend } from "./trend.js";
 
-let offset = 0;
-let pageSize = 0;
+let shown; // the last page
 
-export function tagQuery() {
-  const problems = find("#problems").checked ? 1 : 0;
-  return `${new URLSearchParams({ q: find("#search").value, source: find("#source").value, problems, offset })}`;
+find("#previous").addEventListener("click", () => turn(-1));
+find("#next").addEventListener("click", () => turn(1));
+
+function turn(pages) {
+  moveTo(shown.offset + pages * shown.page_size);
+  find("#tag-section").focus({ preventScroll: true });
+  find("#tag-section").scrollIntoView();
 }
 
-export function onQueryChange(refresh) {
-  const moveTo = (place) => {
-    offset = Math.max(0, place);
-    refresh();
-  };
-  find("#search").addEventListener("input", () => moveTo(0));
-  find("#source").addEventListener("change", () => moveTo(0));
-  find("#problems").addEventListener("change", () => moveTo(0));
-  find("#previous").addEventListener("click", () => moveTo(offset - pageSize));
-  find("#next").addEventListener("click", () => moveTo(offset + pageSize));
-}
-
-export function offerSources(ids) {
-  const select = find("#source");
-  const [all, ...offered] = select.options;
-  if (offered.length === ids.length && offered.every((option, i) => option.value === ids[i])) return;
-  const chosen = select.value;
-  select.replaceChildren(all, ...ids.map((id) => new Option(id, id)));
-  select.value = ids.includes(chosen) ? chosen : "";
-}
-
-export function showTags({ rows, total, page_size }) {
-  pageSize = page_size;
+export function showTags(page, time) {
+  const { rows, total, offset, page_size } = page;
   if (offset && !rows.length) {
-    // The list shrank under us. The next refresh fetches its last page.
-    offset = Math.max(0, Math.ceil(total / pageSize) - 1) * pageSize;
+    moveTo((Math.ceil(total / page_size) - 1) * page_size); // the list shrank under us
     return;
   }
-  fill(find("#tags tbody"), "#tag-row", rows, showTag);
+  shown = page;
+  fill(find("#tags"), "#tag-row", rows, (tag) => tag.key, (row, tag, isNew) => {
+    if (isNew) find("summary", row).addEventListener("click", () => setOpened(tag.key, !row.open));
+    row.open = isOpened(tag.key);
+    showSummary(row, tag);
+    showDetails(row, tag, time);
+  });
   const range = `${number(offset + 1)} to ${number(offset + rows.length)} of ${number(total)}`;
-  setText(find("#range"), total ? range : "No tags match");
+  const none = isNarrowed() ? "No tags match" : "No tags";
+  setText(find("#range"), total ? range : none);
   find("#previous").disabled = offset === 0;
-  find("#next").disabled = offset + pageSize >= total;
+  find("#next").disabled = offset + page_size >= total;
 }
 
-function showTag(row, tag) {
-  const texts = [tag.name, tag.value ?? "", tag.quality, tag.age === null ? "" : duration(tag.age), tag.source, tag.node_id];
-  [...row.cells].forEach((cell, i) => {
-    const badge = find(".badge", cell);
-    setText(badge ?? cell, texts[i], badge && tag.level);
-    cell.title = texts[i];
-  });
+function showSummary(row, tag) {
   row.classList.toggle("stale", tag.stale);
+  setPath(find(".name", row), tag.name);
+  setText(find(".value", row), tag.value ?? "");
+  setText(find(".badge", row), tag.quality, tag.level);
+  setText(find(".age", row), tag.age === null ? "" : duration(tag.age));
+  setText(find(".origin", row), origin(tag));
+  const isRefused = tag.level === "bad" && tag.value === null;
+  const refusal = isRefused && joined([tag.address, tag.reason], ": ");
+  setText(find(".warning", row), refusal || (tag.sent_as_null ? "Grouped messages have null in place of this value." : ""));
+}
+
+function showDetails(row, tag, time) {
+  for (const cell of row.querySelectorAll("[data-detail]")) {
+    const text = tag.details?.[cell.dataset.detail] ?? "";
+    setText(cell, text);
+    cell.parentElement.hidden = !text;
+  }
+  if (tag.details) showTrend(find(".trend", row), tag, time);
+  else forgetTrend(find(".trend", row));
 }

@@ -1,0 +1,67 @@
+"""The running publishers: one for each broker."""
+
+import asyncio
+
+import structlog
+
+from opcua2mqtt.app.state import service_client_id
+from opcua2mqtt.config import DEFAULT_BROKER, Config, MqttConfig
+from opcua2mqtt.errors import BridgeError
+from opcua2mqtt.mqtt.publisher import Publisher
+from opcua2mqtt.outbox import Outbox
+from opcua2mqtt.status import BrokerStatus, SourceStatus, Status
+
+log = structlog.get_logger()
+
+
+def broker_key(name: str) -> str:
+    """A broker's place in the configuration."""
+    return name if name == DEFAULT_BROKER else f"brokers.{name}"
+
+
+class Brokers:
+    """Starts a publisher for each broker, also for one that an edit adds. A running one is never changed."""
+
+    def __init__(self, tasks: asyncio.TaskGroup, config: Config, status: Status, outbox: Outbox) -> None:
+        self.running: dict[str, MqttConfig] = {}
+        self._tasks = tasks
+        self._config = config
+        self._status = status
+        self._outbox = outbox
+        self._publishers: list[tuple[Publisher, asyncio.Task[None]]] = []
+        self.add_new(config)
+        for name, count in outbox.waiting().items():
+            if name not in self.running:
+                effect = "they stay until it is configured again, or their room is needed"
+                log.warning("outbox.unknown_broker", broker=broker_key(name), messages=count, effect=effect)
+
+    def add_new(self, config: Config) -> None:
+        # An edit of these two needs a restart.
+        config = config.model_copy(update={"state_dir": self._config.state_dir, "shard": self._config.shard})
+        for name in config.all_brokers:
+            if name not in self.running:
+                self._start(config, name)
+
+    def _start(self, config: Config, name: str) -> None:
+        broker = config.all_brokers[name]
+        try:
+            client_id = service_client_id(config, name)
+        except OSError as error:
+            raise BridgeError(f"cannot use state_dir {self._config.state_dir}: {error}") from None
+        status = BrokerStatus(key=broker_key(name), url=broker.shown_url, client_id=client_id)
+        publisher = Publisher(broker, self._outbox.backlog(name), status, self._status.sources)
+        for source in self._status.sources.values():
+            publisher.status_topics.watch(source)
+        self.running[name] = broker
+        self._status.brokers[name] = status
+        self._publishers.append((publisher, self._tasks.create_task(publisher.run())))
+
+    def watch(self, source: SourceStatus) -> None:
+        """Puts the source on the status topics of every broker."""
+        for publisher, _ in self._publishers:
+            publisher.status_topics.watch(source)
+
+    async def stop(self, grace: float) -> None:
+        await asyncio.gather(*(publisher.drain(grace) for publisher, _ in self._publishers))
+        for _, task in self._publishers:
+            task.cancel()

@@ -1,0 +1,74 @@
+"""The streams that are watched, and which of them a message belongs to."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from opcua2mqtt.cli.watch.delivery import Delivery
+from opcua2mqtt.cli.watch.tally import Tally
+from opcua2mqtt.config import Config, Group, Stream
+
+_MAX_REMEMBERED = 100_000  # values of `opcua.stream`
+
+
+@dataclass
+class WatchedStream:
+    """A configured stream, the name under which it is shown, and what has arrived of it."""
+
+    source: str
+    group: str
+    stream: Stream
+    label: str
+    tally: Tally = field(default_factory=Tally)
+
+
+def watched_streams(config: Config) -> list[WatchedStream]:
+    return [
+        WatchedStream(source.id, group.id, stream, _label(source.id, group, stream))
+        for source in config.sources
+        for group in source.groups
+        for stream in group.streams
+    ]
+
+
+class Matcher:
+    """Finds a message's stream among those of one broker. Its attributes name only the source and the group."""
+
+    def __init__(self, streams: Iterable[WatchedStream]) -> None:
+        self._of_group: dict[tuple[str, str], list[WatchedStream]] = defaultdict(list)
+        for each in streams:
+            self._of_group[each.source, each.group].append(each)
+        self._known: dict[tuple[str, str, str], WatchedStream] = {}
+
+    def find(self, delivery: Delivery, topic: str) -> WatchedStream | None:
+        # The first message decides for all of its `opcua.stream`, so a topic that fits two streams makes no hole.
+        key = (delivery.source, delivery.group, delivery.stream)
+        if key not in self._known:
+            candidates = self._of_group.get((delivery.source, delivery.group))
+            if not candidates:
+                return None
+            if len(self._known) >= _MAX_REMEMBERED:
+                self._known.clear()
+            self._known[key] = max(candidates, key=lambda each: _fit(each.stream, delivery, topic))
+        return self._known[key]
+
+
+def _fit(stream: Stream, delivery: Delivery, topic: str) -> tuple[bool, bool, int]:
+    """Of two templates that give the topic, the longer says more about it."""
+    pattern = re.escape(stream.topic)
+    pattern = pattern.replace(re.escape("{subscription}"), "(?:[0-9]+|poll)").replace(re.escape("{name}"), ".+")
+    return bool(re.fullmatch(pattern, topic)), stream.format == delivery.format, len(stream.topic)
+
+
+def _label(source_id: str, group: Group, stream: Stream) -> str:
+    """Such as `press`, `press/fast` or `press/fast (record, cloud)`: as much as tells the stream from the others."""
+    details = []
+    if any(other.format != stream.format for other in group.streams):
+        details.append(str(stream.format))
+    if any(other.broker != stream.broker for other in group.streams):
+        details.append(stream.broker)
+    if sum((other.format, other.broker) == (stream.format, stream.broker) for other in group.streams) > 1:
+        details.append(stream.topic)
+    name = f"{source_id}/{group.id}" if group.id else source_id
+    return f"{name} ({', '.join(details)})" if details else name

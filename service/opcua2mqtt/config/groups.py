@@ -1,0 +1,49 @@
+"""A source as the rest of the program sees it: one session, groups of nodes, and each group's streams.
+
+The short forms of the file end here. `defaults` is merged, `config.nodes` is a group, and `publish` is resolved.
+"""
+
+from dataclasses import dataclass, field
+
+from opcua2mqtt.config.publish import Attributes, Format
+from opcua2mqtt.config.reading import Mode, SubscribeConfig
+from opcua2mqtt.config.source import SourceConfig
+from opcua2mqtt.model import NodeSpec
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One group's messages in one format to one broker. No two of a group agree in broker, format and topic."""
+
+    broker: str  # a key of Config.all_brokers
+    format: Format
+    topic: str  # the only placeholders left in it are {subscription} and {name}
+    qos: int
+    retain: bool
+    coalesce: bool
+    attributes: Attributes
+
+
+@dataclass(frozen=True)
+class Group:
+    """Nodes that are read in one way, and the streams that carry their values."""
+
+    id: str  # empty for the unnamed group, which is that of `config.nodes`
+    mode: Mode
+    interval: float | None  # only with mode: poll
+    subscribe: SubscribeConfig
+    nodes: tuple[NodeSpec, ...] = field(repr=False)
+    streams: tuple[Stream, ...]
+
+    @property
+    def names_in_topic(self) -> bool:
+        return any("{name}" in stream.topic for stream in self.streams)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One OPC UA server, and all that is read on our one session with it. The unnamed group comes first."""
+
+    id: str
+    config: SourceConfig
+    groups: tuple[Group, ...]

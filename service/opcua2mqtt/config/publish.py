@@ -1,0 +1,70 @@
+"""The model of one entry of `publish`."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+
+from opcua2mqtt.config.fields import Block, Flag, checked_text, context_of, one_of, whole
+from opcua2mqtt.config.names import check_placeholders, check_topic_level, check_topic_text
+from opcua2mqtt.config.problems import nearest
+
+Format = Literal["grouped", "record"]
+Attributes = Literal["properties", "payload"]
+
+DEFAULT_BROKER = "mqtt"
+MAX_STREAMS_OF_GROUP = 16
+# In a named group, /{group} follows {source}.
+DEFAULT_TOPICS = {"grouped": "opcua/{host}/{source}", "record": "opcua/{host}/{source}/{name}"}
+
+
+class PublishConfig(Block):
+    """How to publish."""
+
+    broker: Annotated[str, checked_text(check_topic_level)] = Field(
+        DEFAULT_BROKER, description="mqtt, or the name of one of brokers."
+    )
+    format: Annotated[Format, one_of(Format)] = Field(
+        "grouped", description="grouped: the nodes that changed, in one message. record: one message for each."
+    )
+    topic: Annotated[str, checked_text(check_topic_text)] | None = Field(
+        None, description="May hold {host}, {source}, {group}, {subscription}, vars and, with format: record, {name}."
+    )
+    qos: Annotated[int, whole(0, 2)] = Field(1, description="MQTT's quality of service.")
+    retain: Flag = Field(False, description="Have the broker keep each topic's last message.")
+    coalesce: Flag = Field(False, description="Keep only each node's last value of a response.")
+    attributes: Annotated[Attributes, one_of(Attributes)] = Field(
+        "properties", description="Send the attributes as MQTT 5 user properties, or in the payload."
+    )
+
+    @field_validator("broker")
+    @classmethod
+    def _known_broker(cls, broker: str, info: ValidationInfo) -> str:
+        known = (DEFAULT_BROKER, *context_of(info).brokers)
+        if broker not in known:
+            close = nearest(broker, known)
+            advice = f"did you mean {close}?" if close else f"add it under brokers, or choose from {', '.join(known)}"
+            raise ValueError(f"names no broker; {advice}")
+        return broker
+
+    @field_validator("topic")
+    @classmethod
+    def _fillable(cls, topic: str | None, info: ValidationInfo) -> str | None:
+        if topic is None:
+            return None
+        check_placeholders(topic, context_of(info).vars)
+        if "{name}" in topic and info.data.get("format") == "grouped":
+            raise ValueError("{name} needs format: record, because a grouped message holds several nodes")
+        return topic
+
+
+def _as_list(publish: object) -> object:
+    if isinstance(publish, dict):
+        return [publish]
+    if not isinstance(publish, list):
+        raise ValueError("must be a mapping, such as {format: record}, or a list of such mappings")
+    if not 1 <= len(publish) <= MAX_STREAMS_OF_GROUP:
+        raise ValueError(f"must have 1 to {MAX_STREAMS_OF_GROUP} entries")
+    return publish
+
+
+Publish = Annotated[tuple[PublishConfig, ...], BeforeValidator(_as_list)]

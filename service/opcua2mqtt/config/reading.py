@@ -1,0 +1,71 @@
+"""The keys that say how a group's nodes are read."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from opcua2mqtt.config import values
+from opcua2mqtt.config.fields import (
+    DURATION_PATTERN,
+    Block,
+    Duration,
+    NotUsed,
+    Parsed,
+    PositiveDuration,
+    any_case,
+    one_of,
+    text_like,
+    whole_schema,
+)
+
+Mode = Literal["subscribe", "poll"]
+
+# NodeSpec.queue_size for `auto`. There, None already means the size of the `subscribe` block.
+AUTO_QUEUE = 0
+QUEUE_SIZE_SCHEMA = whole_schema(1, words=any_case("auto"))
+
+# Left as typed, for nodes.py: a model for each of 200,000 nodes would be slow and large.
+NodeEntries = Annotated[list[Any], Parsed(lambda entries: entries, {"type": "array"})]
+
+_DURATION_OR_OFF = Parsed(
+    values.unless("off", values.parse_positive_duration),
+    text_like(f"{DURATION_PATTERN}|{any_case('off')}", {"type": "integer", "minimum": 1}, {"const": False}),
+)
+
+
+class SubscribeConfig(Block):
+    """What the server is asked for with mode: subscribe."""
+
+    publishing_interval: PositiveDuration = Field(1.0, description="How often the server sends the changes.")
+    sampling_interval: Duration = Field(0.25, description="How often it samples each node. 0 is its fastest.")
+    queue_size: Annotated[int | None, Parsed(values.parse_queue_size, QUEUE_SIZE_SCHEMA)] = Field(
+        None, description="Samples that it keeps for each node. The default, auto, is enough for resume_window."
+    )
+    keyframe_interval: Annotated[float | None, _DURATION_OR_OFF] = Field(
+        None, description="How often all current values are repeated, or off."
+    )
+
+
+class Reading(Block):
+    """A mode and its keys, as a group has them, and as a source's `config` has them for the unnamed group."""
+
+    mode: Annotated[Mode, one_of(Mode)] = Field("subscribe", description="Subscribe to changes, or poll all nodes.")
+    interval: PositiveDuration | None = Field(None, description="The time between polls. Only with mode: poll.")
+    subscribe: SubscribeConfig = Field(SubscribeConfig(), validate_default=False, description="Not with mode: poll.")
+
+    @field_validator("interval")
+    @classmethod
+    def _only_with_poll(cls, interval: float | None, info: ValidationInfo) -> float | None:
+        mode = info.data.get("mode")
+        if mode == "poll" and interval is None:
+            raise ValueError("is required with mode: poll, as in interval: 1s")
+        if mode == "subscribe" and interval is not None:
+            raise NotUsed("is only used with mode: poll; set that, or use subscribe.publishing_interval")
+        return interval
+
+    @field_validator("subscribe", mode="before")
+    @classmethod
+    def _not_with_poll(cls, subscribe: object, info: ValidationInfo) -> object:
+        if info.data.get("mode") == "poll":
+            raise NotUsed("is not used with mode: poll; remove one of them")
+        return subscribe

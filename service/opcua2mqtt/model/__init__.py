@@ -1,0 +1,41 @@
+"""The plain data that the layers hand to each other."""
+
+from opcua2mqtt.model.batch import NOT_GOOD, TOO_LARGE, Batch, Origin
+from opcua2mqtt.model.checkpoint import Checkpoint, ItemRecord, Position
+from opcua2mqtt.model.clock import EPOCH_TICKS, MAX_TICKS, Instant, now_us, ticks_to_us
+from opcua2mqtt.model.gap import Gap
+from opcua2mqtt.model.limits import MAX_DEPTH, MAX_NODES, MAX_RESPONSE_BYTES
+from opcua2mqtt.model.message import Message, Stored
+from opcua2mqtt.model.nodes import BrowsePath, Deadband, NodeId, NodeSpec, Subtree, Tag, format_path
+from opcua2mqtt.model.tags import Band, Reading, TagTable
+
+__all__ = [
+    "EPOCH_TICKS",
+    "MAX_DEPTH",
+    "MAX_NODES",
+    "MAX_RESPONSE_BYTES",
+    "MAX_TICKS",
+    "NOT_GOOD",
+    "TOO_LARGE",
+    "Band",
+    "Batch",
+    "BrowsePath",
+    "Checkpoint",
+    "Deadband",
+    "Gap",
+    "Instant",
+    "ItemRecord",
+    "Message",
+    "NodeId",
+    "NodeSpec",
+    "Origin",
+    "Position",
+    "Reading",
+    "Stored",
+    "Subtree",
+    "Tag",
+    "TagTable",
+    "format_path",
+    "now_us",
+    "ticks_to_us",
+]

@@ -1,0 +1,168 @@
+"""A group's tags by handle, with the last value of each."""
+
+import marshal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from opcua2mqtt.model.batch import Batch
+from opcua2mqtt.model.clock import now_us
+from opcua2mqtt.model.nodes import Tag
+
+
+class Band(NamedTuple):
+    """A tag's deadband as it applies in one session."""
+
+    amount: float
+    on_server: bool  # whether the server has accepted a filter for it
+
+
+class Reading(NamedTuple):
+    """A tag with its last value."""
+
+    tag: Tag
+    value: Any
+    status: int
+    unsupported: str | None
+    received_us: int  # 0 while no value has come
+
+
+@dataclass(slots=True, eq=False)
+class _Packed:
+    """A batch that is kept as bytes."""
+
+    number: int  # rises with each batch
+    size: int  # in values, of which a long one counts as several
+    received_us: int
+    handles: Sequence[int] | None  # a Read's response does not hold them
+    unpack: Callable[[], Batch]
+
+
+class TagTable:
+    """The tags of one group. A handle is a tag's place here.
+
+    A handle is never given to another tag, because values that carry it may still be on their way.
+
+    Last values are seldom asked for, and keeping an object for each would cost a quarter of the bridge's CPU time in
+    cache misses. So a batch is kept packed for as long as it is some tag's newest, and is unpacked only on demand.
+    """
+
+    def __init__(self) -> None:
+        self.tags: list[Tag] = []
+        self.names: list[str] = []
+        self.retired: set[int] = set()  # handles of tags that are no longer read
+        self.bands: dict[int, Band] = {}
+        self._last = Batch((), [], [], [])  # by handle, as of the last unpacking
+        self._received_us: list[int] = []
+        self._newest: list[_Packed | None] = []
+        self._batches = 0  # packed since the last unpacking
+        self._unweighed = 0  # values packed since the last look at how many are held
+
+    def __len__(self) -> int:
+        return len(self.tags) - len(self.retired)
+
+    def add(self, tag: Tag) -> int:
+        self.tags.append(tag)
+        self.names.append(tag.name)
+        self._last.values.append(None)
+        self._newest.append(None)
+        for column in (self._last.source_ticks, self._last.server_ticks, self._received_us):
+            column.append(0)
+        return len(self.tags) - 1
+
+    def adopt(self, tags: Sequence[Tag]) -> list[int]:
+        """Makes these the current tags and returns their handles. One with a known name and node keeps its own."""
+        known = {(tag.name, tag.node_id): handle for handle, tag in enumerate(self.tags)}
+        handles = []
+        for tag in tags:
+            handle = known.get((tag.name, tag.node_id))
+            if handle is None:
+                handle = self.add(tag)
+            self.tags[handle] = tag
+            handles.append(handle)
+        retired = set(range(len(self.tags))).difference(handles)
+        if retired != self.retired:
+            self._unpack()
+            for handle in retired | self.retired:
+                self._received_us[handle] = 0
+        self.retired = retired
+        return handles
+
+    def handles(self) -> Iterator[int]:
+        return (handle for handle in range(len(self.tags)) if handle not in self.retired)
+
+    def remember(self, batch: Batch) -> None:
+        self._batches += 1
+        packed = _pack(batch, self._batches)
+        newest = self._newest
+        for handle in batch.handles:
+            newest[handle] = packed
+        self._unweighed += packed.size
+        if self._unweighed > 4 * len(newest):
+            self._unweighed = 0
+            # Each tag that seldom changes can hold on to a whole batch.
+            if sum(held.size for held in set(newest) if held) > 4 * len(newest) + packed.size:
+                self._unpack()
+
+    def _unpack(self) -> None:
+        if not self._batches:
+            return
+        last = self._last
+        received = self._received_us
+        for packed in sorted(filter(None, set(self._newest)), key=lambda packed: packed.number):
+            batch = packed.unpack()
+            handles = packed.handles or batch.handles
+            for handle, value, source, server in zip(
+                handles, batch.values, batch.source_ticks, batch.server_ticks, strict=True
+            ):
+                last.values[handle] = value
+                last.source_ticks[handle] = source
+                last.server_ticks[handle] = server
+                received[handle] = packed.received_us
+            _update_sparse(last.statuses, batch.statuses, handles)
+            _update_sparse(last.unsupported, batch.unsupported, handles)
+        self._newest = [None] * len(self.tags)
+        self._batches = 0
+
+    def forget(self) -> None:
+        """The last values can no longer be taken for the current ones."""
+        self._unpack()
+        self._received_us = [0] * len(self.tags)
+
+    def has_value(self, handle: int) -> bool:
+        return bool(self._newest[handle] or self._received_us[handle])
+
+    def reading(self, handle: int) -> Reading:
+        self._unpack()
+        tag = self.tags[handle]
+        last = self._last
+        status = last.statuses.get(handle, tag.status)
+        return Reading(tag, last.values[handle], status, last.unsupported.get(handle), self._received_us[handle])
+
+    def keyframe(self, handles: Iterable[int]) -> Batch:
+        """The last value of each of these tags that has one."""
+        self._unpack()
+        self._last.handles = range(len(self.tags))
+        batch = self._last.take([handle for handle in handles if self._received_us[handle]])
+        batch.received_us = now_us()
+        batch.origin = "keyframe"
+        return batch
+
+
+def _pack(batch: Batch, number: int) -> _Packed:
+    handles = batch.handles if batch.subscription_id is None else None
+    if batch.decode_again:
+        return _Packed(number, len(batch), batch.received_us, handles, batch.decode_again)
+    columns = list(batch.handles), batch.values, batch.source_ticks, batch.server_ticks
+    blob = marshal.dumps((*columns, batch.statuses, batch.unsupported), 2)  # version 2 seeks no shared objects
+    size = max(len(batch), len(blob) // 64)
+    return _Packed(number, size, batch.received_us, handles, lambda: Batch(*marshal.loads(blob)))
+
+
+def _update_sparse(by_handle: dict[int, Any], by_position: dict[int, Any], handles: Sequence[int]) -> None:
+    if by_handle:
+        for handle in by_handle.keys() & handles:
+            del by_handle[handle]
+    if by_position:
+        last = dict(zip(handles, range(len(handles)), strict=True))
+        by_handle.update((handles[i], mark) for i, mark in by_position.items() if last[handles[i]] == i)

@@ -1,0 +1,215 @@
+"""A source's groups: what is kept of each, and how they share a session.
+
+- Each group runs as a task of its own. An edit of one group, or a failure of one, disturbs no other.
+- A group that fails starts again in the same session, as long as another group shows that the session is of use.
+- Any other failure goes to the Publish loop, which ends the connection once it has stored what it holds.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any, NamedTuple
+
+from opcua2mqtt.backoff import Backoff
+from opcua2mqtt.config import Group, ReconnectConfig
+from opcua2mqtt.errors import LinkError, ServiceError
+from opcua2mqtt.model import Subtree, Tag
+from opcua2mqtt.opcua.nodes.watch import Nodes
+from opcua2mqtt.opcua.poll import Poller
+from opcua2mqtt.opcua.resume.memory import Memory
+from opcua2mqtt.opcua.retry import STEADY_AFTER
+from opcua2mqtt.opcua.session.calls import Session
+from opcua2mqtt.opcua.sink import Sink
+from opcua2mqtt.opcua.structures import Catalog
+from opcua2mqtt.opcua.subscription.calls import SubscriptionLost, delete_subscriptions
+from opcua2mqtt.opcua.subscription.monitored import ItemRequest
+from opcua2mqtt.opcua.subscription.publishing import Publishing
+from opcua2mqtt.opcua.subscription.sizing import QueueBudget, item_request
+from opcua2mqtt.opcua.subscription.subscriber import Subscriber
+from opcua2mqtt.opcua.tasks import cancel
+from opcua2mqtt.status import GroupStatus
+
+_MAX_LOSSES = 3  # of a group's subscriptions in a row, before a new connection is tried
+
+
+class GroupReader:
+    """What is kept of one group across connections."""
+
+    def __init__(self, source_id: str, group: Group, sink: Sink, status: GroupStatus) -> None:
+        self.nodes = Nodes(source_id, group, status)
+        self.sink = sink
+        self.status = status
+        for spec in group.nodes:  # so that they are shown while the server is away
+            if not isinstance(spec.target, Subtree):
+                status.tags.add(Tag(spec.name, None, spec))
+
+    @property
+    def group(self) -> Group:
+        return self.nodes.group
+
+    @property
+    def schedule(self) -> tuple[object, ...]:
+        """The settings that cannot be changed while it runs."""
+        return self.group.mode, self.group.interval, self.group.subscribe.publishing_interval
+
+    def claim_queues(self, budget: QueueBudget, reconnect: ReconnectConfig) -> None:
+        """A first estimate, so that the group that is ready first does not take the queues of all."""
+        group = self.group
+        alike = {(spec.sampling_interval, spec.queue_size): spec for spec in group.nodes}
+        counts = Counter((spec.sampling_interval, spec.queue_size) for spec in group.nodes if group.mode == "subscribe")
+        requests: Counter[ItemRequest] = Counter()
+        for key, count in counts.items():
+            requests[item_request(alike[key], group.subscribe, reconnect, fixed=True)] += count
+        budget.claim(group.id, requests)
+
+
+class _Running(NamedTuple):
+    """A group's task, with what it was started for."""
+
+    reader: GroupReader
+    schedule: tuple[object, ...]
+    task: "asyncio.Task[None]"
+
+
+class RunningGroups:
+    """The groups of one source on one connection."""
+
+    def __init__(
+        self,
+        session: Session,
+        readers: Mapping[str, GroupReader],
+        memory: Memory,
+        reconnect: ReconnectConfig,
+        budget: QueueBudget,
+        on_progress: Callable[[], None],
+    ) -> None:
+        """`readers` may change, with a call of `edited`. `on_progress` follows each group's start or failure."""
+        self._session = session
+        self._readers = readers
+        self._memory = memory
+        self._reconnect = reconnect
+        self._budget = budget
+        self._on_progress = on_progress
+        self._catalog = Catalog(session)
+        self._publishing = Publishing(session, self._catalog)
+        self._running: dict[str, _Running] = {}
+        self._failed: set[str] = set()  # groups that have not streamed since their last failure
+        self._edited = asyncio.Event()
+
+    def edited(self) -> None:
+        self._edited.set()
+        for group_id, running in self._running.items():
+            if self._is_outdated(group_id):
+                running.task.cancel()
+
+    async def run(self, heartbeat: float) -> None:
+        """Until the connection is of no more use."""
+        upkeep = [self._start(self._follow_edits()), self._start(self._session.keep_alive(heartbeat))]
+        try:
+            await self._publishing.run()
+        finally:
+            await cancel(*upkeep, *(running.task for running in self._running.values()))
+            for reader in self._readers.values():
+                reader.status.streaming = False
+                reader.status.reason = None
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
+        def ended(task: "asyncio.Task[None]") -> None:
+            if not task.cancelled() and (failure := task.exception()):
+                self._publishing.stop(failure)
+
+        task = asyncio.create_task(work)
+        task.add_done_callback(ended)
+        return task
+
+    def _is_outdated(self, group_id: str) -> bool:
+        reader, schedule, _ = self._running[group_id]
+        return self._readers.get(group_id) is not reader or reader.schedule != schedule
+
+    async def _follow_edits(self) -> None:
+        while True:
+            self._edited.clear()
+            for group_id in [
+                each for each in self._running if self._is_outdated(each) or self._running[each].task.done()
+            ]:
+                await cancel(self._running[group_id].task)
+                self._running.pop(group_id).reader.status.streaming = False
+                self._failed.discard(group_id)
+                self._catalog.variables.pop(group_id, None)
+                self._memory.abandon(group_id)
+            await self._delete_abandoned()
+            # All at once: the Publish loop must know every resumed subscription before it asks for messages.
+            for group_id, reader in self._readers.items():
+                if group_id not in self._running:
+                    self._running[group_id] = _Running(reader, reader.schedule, self._start(self._keep_reading(reader)))
+            self._on_progress()
+            await self._edited.wait()
+
+    async def _delete_abandoned(self) -> None:
+        abandoned = set(self._memory.abandoned)
+        await delete_subscriptions(self._session, abandoned)
+        self._memory.abandoned -= abandoned
+
+    async def _keep_reading(self, reader: GroupReader) -> None:
+        group_id = reader.group.id
+        backoff = Backoff(self._reconnect.min_backoff, self._reconnect.max_backoff)
+        losses = 0
+        while True:
+            started = time.monotonic()
+            try:
+                await self._read(reader)
+            except (SubscriptionLost, ServiceError) as failure:
+                if time.monotonic() - started >= STEADY_AFTER:
+                    backoff.reset()
+                    losses = 0
+                if isinstance(failure, ServiceError):
+                    self._session.raise_if_fatal(failure)
+                else:
+                    losses += 1
+                self._memory.abandon(group_id)
+                self._failed.add(group_id)
+                if losses >= _MAX_LOSSES or self._failed >= self._readers.keys():
+                    raise
+                wait = backoff()
+                self._report_failure(reader, failure, wait)
+            await self._delete_abandoned()
+            await self._session.channel.sleep(wait)
+
+    async def _read(self, reader: GroupReader) -> None:
+        group = reader.group
+
+        def on_streaming() -> None:
+            if not reader.status.streaming:
+                self._failed.discard(group.id)
+                reader.status.streaming = True
+                reader.status.reason = None
+                reader.status.changed()
+                self._on_progress()
+
+        reader.status.streaming = False
+        if group.interval is not None:
+            reader.status.revised = []
+            poller = Poller(self._session, self._catalog, reader.nodes, reader.sink)
+            return await poller.run(group.interval, on_streaming)
+        subscriber = Subscriber(
+            self._session,
+            self._catalog,
+            self._publishing,
+            reader.nodes,
+            reader.sink,
+            reader.status,
+            self._memory.of(group, reader.sink),
+            self._reconnect,
+            self._budget,
+        )
+        return await subscriber.run(on_streaming)
+
+    def _report_failure(self, reader: GroupReader, failure: LinkError, wait: float) -> None:
+        status = reader.status
+        if status.reason != str(failure):
+            reader.nodes.log.warning("group.failed", reason=str(failure), retry_in=round(wait, 2))
+        status.streaming = False
+        status.reason = str(failure)
+        status.changed()
+        self._on_progress()

@@ -1,0 +1,1 @@
+"""Taking up, or closing, the session of an earlier connection or process."""

@@ -1,0 +1,121 @@
+"""The messages that wait for one broker.
+
+- Each queue has a read position. Every message up to it is lent, or was passed over by the caller, who moves the
+  position back when that message's time has come.
+- The queues take turns, so that a stream with a long backlog or a flood delays no other.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from opcua2mqtt.model import Stored
+from opcua2mqtt.outbox.ledger import Ledger, Loss
+from opcua2mqtt.outbox.queue import OpenRow, Queue
+
+_READ_BYTES = 4 * 1024 * 1024  # at a time
+
+
+class Backlog:
+    """One broker's reader of the outbox."""
+
+    def __init__(self, ledger: Ledger, message_left: Callable[[Queue], None]) -> None:
+        self.arrived = asyncio.Event()
+        self.denied: set[str] = set()  # the publisher keeps it: topics whose messages cannot leave now
+        self._ledger = ledger
+        self._message_left = message_left
+        self._positions: dict[Queue, int] = {}  # the id after which each queue is read on
+        self._turns: deque[Queue] = deque()  # the queues that may have messages after their position
+        self._in_turns: set[Queue] = set()
+        self._handed_out: dict[int, OpenRow] = {}  # the row of each message that the last read returned
+
+    def __len__(self) -> int:
+        return sum(queue.messages for queue in self._positions)
+
+    @property
+    def has_unread(self) -> bool:
+        return bool(self._turns)
+
+    def notice(self, queue: Queue) -> None:
+        """The queue has messages that have not been read."""
+        self._positions.setdefault(queue, 0)
+        if queue not in self._in_turns:
+            self._in_turns.add(queue)
+            self._turns.append(queue)
+        self.arrived.set()
+
+    def look_again(self) -> None:
+        """A read may have failed, and the publisher's timers are due now and then."""
+        for queue in self._positions:
+            if queue.messages:
+                self.notice(queue)
+
+    def take(self, limit: int) -> list[Stored]:
+        """The next messages, an equal number from each queue. They can be lent until the next read."""
+        self._handed_out = {}
+        taken: list[Stored] = []
+        bytes_left = _READ_BYTES
+        waiting = len(self._turns)
+        quota = max(limit // max(waiting, 1), 1)
+        for _ in range(waiting):
+            if len(taken) >= limit or bytes_left <= 0:
+                return taken
+            queue = self._turns.popleft()
+            count = 0
+            for stored in islice(self._unlent(queue, self._positions[queue]), quota):
+                taken.append(stored)
+                count += 1
+                self._positions[queue] = stored.id
+                bytes_left -= len(stored.payload)
+                if bytes_left <= 0:
+                    break
+            if (count == quota or bytes_left <= 0) and self._positions[queue] < queue.newest_id:
+                self._turns.append(queue)
+            else:
+                self._in_turns.remove(queue)
+        self._turns.rotate(-1)  # a caller with room for only a few must not always begin with the same queue
+        return taken
+
+    def peek(self, queue: int, from_id: int, limit: int) -> list[Stored]:
+        """Some of one queue's messages from this id on, whatever its position. They can be lent until the next read."""
+        self._handed_out = {}
+        found = []
+        bytes_left = _READ_BYTES
+        for stored in islice(self._unlent(self._ledger.queues[queue], from_id - 1), limit):
+            found.append(stored)
+            bytes_left -= len(stored.payload)
+            if bytes_left <= 0:
+                break
+        return found
+
+    def _unlent(self, queue: Queue, after: int) -> Iterator[Stored]:
+        for row in self._ledger.rows(queue, after):
+            for message_id in range(max(after + 1, row.first_id), row.id + 1):
+                if (stored := row.remaining.get(message_id)) and not self._ledger.is_lent(stored):
+                    self._handed_out[message_id] = row
+                    yield stored
+
+    def go_back_to(self, queue: int, message_id: int) -> None:
+        """This message is to be taken again, and so are those of its queue that follow it."""
+        its_queue = self._ledger.queues[queue]
+        if message_id <= self._positions[its_queue]:
+            self._positions[its_queue] = message_id - 1
+            if its_queue not in self._in_turns:
+                self._in_turns.add(its_queue)
+                self._turns.appendleft(its_queue)
+
+    def lend(self, message: Stored) -> None:
+        """It is on its way to the broker, and is neither read again nor dropped until it is settled."""
+        self._ledger.lend(self._handed_out.pop(message.id), message)
+
+    def settle(self, message: Stored, *, accepted: bool) -> None:
+        row = self._ledger.take_back(message)
+        if row is not None and accepted:
+            self._ledger.remove(row, message)
+            self._message_left(row.queue)
+            self._ledger.flush_if_due()
+
+    def count_left_out(self, message: Stored, values: int) -> None:
+        """The broker has it, but without some values that were too large for it."""
+        self._ledger.on_loss(Loss(message.queue, 1, values, None))

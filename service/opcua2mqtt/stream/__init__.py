@@ -1,0 +1,12 @@
+"""The way from a reader's batches to the outbox: filter, current values, format, number, and gaps.
+
+`writers` opens a writer for each `group`. That filters by `deadband`, and has each `stream` of its `lineup` format the
+values and number them by its `cursor`. The messages go to the `destination` together with the group's `records`.
+`gaps` counts and logs what is missing.
+"""
+
+from opcua2mqtt.stream.destination import Destination, Printer
+from opcua2mqtt.stream.group import GroupWriter
+from opcua2mqtt.stream.writers import Writers
+
+__all__ = ["Destination", "GroupWriter", "Printer", "Writers"]

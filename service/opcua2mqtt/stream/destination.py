@@ -1,0 +1,69 @@
+"""Where numbered messages go: into the outbox, or with `run --print` to stdout."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+import orjson
+
+from opcua2mqtt.outbox import Admission, Entry, Loss, Offer
+from opcua2mqtt.status import StreamStatus
+
+
+class Destination(Protocol):
+    """What the streams need of the outbox. `Outbox` says what each of these does."""
+
+    @property
+    def durable(self) -> bool: ...
+    @property
+    def interruption(self) -> str | None: ...
+    @property
+    def records(self) -> Mapping[str, bytes]: ...
+    @property
+    def highest_queue(self) -> int: ...
+    def begin(self, on_loss: Callable[[Loss], None]) -> None: ...
+    def attach(self, number: int, broker: str, status: StreamStatus, *, polled: bool, shares_reader: bool) -> None: ...
+    def detach(self, number: int) -> None: ...
+    def has_room(self, queue: int) -> bool: ...
+    async def admit(self, offers: Sequence[Offer]) -> list[Admission]: ...
+    def stage(self, key: str, value: bytes) -> None: ...
+    def commit(self, entries: Sequence[Entry], records: Mapping[str, bytes]) -> bool: ...
+
+
+class Printer:
+    """A destination that writes each message as a line of JSON. It always has room, and keeps nothing."""
+
+    durable = False
+    interruption = None
+    highest_queue = 0
+
+    def __init__(self) -> None:
+        self.records: dict[str, bytes] = {}
+
+    def begin(self, on_loss: Callable[[Loss], None]) -> None:
+        """It loses nothing."""
+
+    def attach(self, number: int, broker: str, status: StreamStatus, *, polled: bool, shares_reader: bool) -> None:
+        """It has no queues."""
+
+    def detach(self, number: int) -> None:
+        """It has no queues."""
+
+    def has_room(self, queue: int) -> bool:
+        return True
+
+    async def admit(self, offers: Sequence[Offer]) -> list[Admission]:
+        return [Admission(offer.messages) for offer in offers]
+
+    def stage(self, key: str, value: bytes) -> None:
+        self.records[key] = value
+
+    def commit(self, entries: Sequence[Entry], records: Mapping[str, bytes]) -> bool:
+        for entry in entries:
+            for message in entry.messages:
+                payload = orjson.Fragment(message.payload)
+                line = {"topic": message.topic, "payload": payload, "attributes": message.attributes}
+                sys.stdout.buffer.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+        sys.stdout.buffer.flush()
+        self.records.update(records)
+        return True

@@ -1,0 +1,222 @@
+"""One group's way from batches to the outbox.
+
+- When `commit` returns, each of its values is stored for each stream, or is counted and declared as dropped there.
+- The checkpoint is stored with the last of those messages, never before them.
+- Cursors advance only if the transaction that holds their messages succeeds.
+"""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from opcua2mqtt.config import Group, Source
+from opcua2mqtt.model import NOT_GOOD, TOO_LARGE, Batch, Checkpoint, Gap, Instant, ItemRecord, TagTable
+from opcua2mqtt.outbox import Loss, Offer
+from opcua2mqtt.status import GroupStatus, SourceStatus
+from opcua2mqtt.stream import records
+from opcua2mqtt.stream.deadband import DeadbandFilter
+from opcua2mqtt.stream.destination import Destination
+from opcua2mqtt.stream.gaps import Gaps
+from opcua2mqtt.stream.lineup import Lineup
+from opcua2mqtt.stream.records import GroupRecord
+from opcua2mqtt.stream.stream import Draft, StreamWriter
+
+_VALUE_TOO_LARGE = "a value has more elements than the limit"
+
+
+class GroupWriter:
+    """Takes one group's batches from its reader, and stores them for each of the group's streams.
+
+    The reader awaits one `commit` or `send_keyframes` at a time.
+    """
+
+    def __init__(
+        self,
+        key: str,
+        record: GroupRecord,
+        destination: Destination,
+        new_queue: Callable[[], int],
+        source_status: SourceStatus,
+        status: GroupStatus,
+    ) -> None:
+        self.checkpoint = record.checkpoint
+        self.items = record.items
+        self.status = status
+        self.keyframe_due_at = math.inf
+        self._key = key
+        self._destination = destination
+        self._source_status = source_status
+        self._lineup = Lineup(record.cursors, destination, new_queue, status)
+        self._gaps = Gaps(source_status, status)
+        self._attributes: dict[str, str] = {}
+        self._keyframe_interval = math.inf
+        self._filtered: TagTable | None = None
+        self._deadbands = DeadbandFilter()
+        self._closed = False
+
+    @property
+    def streams(self) -> list[StreamWriter]:
+        return self._lineup.streams
+
+    def configure(self, source: Source, group: Group) -> None:
+        """At the start, and after each edit. It holds from the next message on."""
+        self._attributes = {"opcua.endpoint": source.config.endpoint, "opcua.source": source.id}
+        if group.id:
+            self._attributes["opcua.group"] = group.id
+        interval = group.subscribe.keyframe_interval or math.inf
+        if interval != self._keyframe_interval:
+            self._keyframe_interval = interval
+            self.keyframe_due_at = time.monotonic() + interval
+        self.status.mode = group.mode
+        self._lineup.configure(source, group)
+        self._stage()
+
+    def close(self) -> None:
+        """What its streams have left in the outbox is still delivered.
+
+        Its reader may take a moment to stop. By then the record may be another writer's, so nothing more is stored.
+        """
+        self._closed = True
+        self._lineup.close()
+
+    def declare(self, gap: Gap) -> None:
+        """Changes were not read. It goes on the next message of every stream."""
+        self._deadbands.forget()
+        self._gaps.declare(gap, self.streams)
+        self._stage()
+
+    def report_declared(self, gap: Gap) -> None:
+        """For a gap that was put on the stored cursors before this group was started."""
+        for stream in self.streams:
+            stream.cursor.declare(gap)
+        self._gaps.report(gap, self.streams)
+        self._stage()
+
+    def lost(self, loss: Loss) -> bool:
+        """The outbox has given up messages that it had stored. Returns whether any were this group's."""
+        streams = [stream for stream in self.streams if loss.queue in (None, stream.cursor.queue)]
+        if not streams:
+            return False
+        for stream in streams:
+            self._gaps.declare_dropped(stream, loss.messages, loss.values)
+        if loss.gap:
+            self._gaps.declare(loss.gap, streams)
+        self._stage()
+        return True
+
+    def note_items(self, items: ItemRecord) -> bool:
+        """Stores it now. Returns whether the disk took it; if not, it goes with a later commit."""
+        self.items = items
+        self._stage()
+        return self._destination.commit([], {})
+
+    def note_checkpoint(self, checkpoint: Checkpoint) -> None:
+        """For time that has passed with no change."""
+        self.checkpoint = checkpoint
+        self._stage()
+        self._destination.commit([], {})
+
+    def resume(self, tags: TagTable) -> None:
+        """The subscriptions behind these tags go on over a new connection."""
+        self._filter_for(tags).resume(tags.bands)
+
+    def owe_keyframe(self) -> None:
+        """Consumers may hold wrong values, though no change was missed."""
+        for stream in self.streams:
+            stream.cursor.owe_keyframe()
+        self._stage()
+
+    async def commit(
+        self, tags: TagTable, batches: Sequence[Batch], since: Instant, checkpoint: Checkpoint | None
+    ) -> None:
+        """The batches, at least one, hold the changes from `since` on. Without a checkpoint, more of them follow."""
+        if tags.bands:
+            batches = [self._filter_for(tags).filter(batch, tags.bands) for batch in batches]
+        for batch in batches:
+            tags.remember(batch)
+            self._count_read(batch, since)
+        await self._store(self.streams, tags, batches, since.wall_us, checkpoint)
+
+    async def send_keyframes(self, current: Callable[[], Sequence[Batch]], tags: TagTable) -> None:
+        """To each stream that is owed one and has room again, and to all when `keyframe_due_at` has come."""
+        overdue = time.monotonic() - self.keyframe_due_at
+        if overdue >= 0:
+            self.keyframe_due_at += self._keyframe_interval * (1 + overdue // self._keyframe_interval)
+            streams = self.streams
+        else:
+            owed = (stream for stream in self.streams if stream.cursor.keyframe_owed)
+            streams = [stream for stream in owed if self._destination.has_room(stream.cursor.queue)]
+        if streams and (batches := [batch for batch in current() if batch]):
+            for batch in batches:
+                self._filter_for(tags).note_keyframe(batch)
+            await self._store(streams, tags, batches, batches[-1].received_us, None)
+
+    def _filter_for(self, tags: TagTable) -> DeadbandFilter:
+        if tags is not self._filtered:  # its handles mean other tags
+            self._filtered = tags
+            self._deadbands = DeadbandFilter()
+        return self._deadbands
+
+    def _count_read(self, batch: Batch, since: Instant) -> None:
+        self.status.values += len(batch)
+        self._source_status.values += len(batch)
+        if batch.statuses:
+            self._source_status.bad_values += sum(1 for status in batch.statuses.values() if status & NOT_GOOD)
+        if batch.unsupported and (too_large := sum(word == TOO_LARGE for word in batch.unsupported.values())):
+            for stream in self.streams:
+                self._gaps.declare_dropped(stream, 1, too_large)
+            self._gaps.declare(Gap.since(since, _VALUE_TOO_LARGE), self.streams)
+
+    async def _store(
+        self,
+        streams: Sequence[StreamWriter],
+        tags: TagTable,
+        batches: Sequence[Batch],
+        since_us: int,
+        checkpoint: Checkpoint | None,
+    ) -> None:
+        """In one transaction, unless the outbox has room only for a part at a time."""
+        last = batches[-1]
+        waiting = {stream: stream.encode(batches, tags, self._attributes) for stream in streams}
+        if last.origin != "live":
+            for stream in streams:
+                stream.cursor.begin_all_values()
+        while waiting:
+            offers = [Offer(stream.cursor.queue, messages, last.origin) for stream, messages in waiting.items()]
+            admissions = await self._destination.admit(offers)
+            if self._closed:
+                return
+            drafts = {}
+            later = {}
+            for stream, admission in zip(waiting, admissions, strict=True):
+                drafts[stream] = stream.draft(admission, last, since_us)
+                if admission.later:
+                    later[stream] = admission.later
+            if self._write(drafts, self.checkpoint if later else checkpoint or self.checkpoint):
+                waiting = later
+
+    def _write(self, drafts: Mapping[StreamWriter, Draft], checkpoint: Checkpoint | None) -> bool:
+        """Returns False, with nothing changed, if the disk refuses the messages."""
+        cursors = [drafts[stream].cursor if stream in drafts else stream.cursor for stream in self.streams]
+        record = records.dump(GroupRecord(cursors, checkpoint, self.items))
+        entries = [draft.entry for draft in drafts.values() if draft.entry]
+        if entries and not self._destination.commit(entries, {self._key: record}):
+            return False
+        self.checkpoint = checkpoint
+        for stream, draft in drafts.items():
+            stream.cursor = draft.cursor
+            if draft.entry:
+                stream.status.messages += len(draft.entry.messages)
+                self._source_status.messages += len(draft.entry.messages)
+            for drop in draft.drops:
+                self._gaps.report_drop(stream, drop)
+        if not entries:  # a drop holds even if the disk refuses its record, which then goes with a later commit
+            self._destination.stage(self._key, record)
+            self._destination.commit([], {})
+        return True
+
+    def _stage(self) -> None:
+        if self._closed:
+            return
+        record = GroupRecord([stream.cursor for stream in self.streams], self.checkpoint, self.items)
+        self._destination.stage(self._key, records.dump(record))

@@ -1,0 +1,1 @@
+from tests.outbox.conftest import make_box  # noqa: F401
