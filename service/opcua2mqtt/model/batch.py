@@ -8,7 +8,8 @@ NOT_GOOD = 0xC000_0000  # the severity bits of a status code
 TOO_LARGE = "TooLarge"  # marks a value that was left out for its size
 
 # live: changes from a subscription. poll: every tag, on a schedule. keyframe: current values, repeated.
-Origin = Literal["live", "poll", "keyframe"]
+# history: what a gap has missed, from the server's history. These are never current values.
+Origin = Literal["live", "poll", "keyframe", "history"]
 
 
 @dataclass(slots=True)
@@ -25,6 +26,7 @@ class Batch:
     subscription_id: int | None = None
     origin: Origin = "live"
     polled_us: int | None = None  # when a poll was asked for
+    backfill: tuple[int, int] | None = None  # for history: the span of the gap that it fills
     cycle_goes_on: bool = False  # whether the server has more values of the same publishing cycle
     sizes: dict[int, int] = field(default_factory=dict)  # by position: the bytes on the wire of each large value
     decode_again: Callable[[], "Batch"] | None = None  # where keeping the response is cheaper than keeping the values

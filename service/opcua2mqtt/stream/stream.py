@@ -126,4 +126,6 @@ def _attributes(batch: Batch) -> dict[str, str]:
         attributes["opcua.polled_us"] = str(batch.polled_us)
     if batch.origin == "keyframe":
         attributes["opcua.keyframe"] = "true"
+    if batch.backfill:
+        attributes["opcua.backfill"] = f"{batch.backfill[0]}-{batch.backfill[1]}"
     return attributes
