@@ -7,6 +7,7 @@ class ListSink:
     """An opcua.sink.Sink that keeps what it is given."""
 
     keyframe_due_at = math.inf
+    wants_infos = False
 
     def __init__(self):
         self.checkpoint = None

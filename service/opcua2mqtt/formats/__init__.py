@@ -14,6 +14,7 @@ class Format(NamedTuple):
     # Takes the attributes that all messages of the batch share.
     encode: Callable[[Stream, Batch, TagTable, dict[str, str]], list[Message]]
     message_per_value: bool
+    needs_infos: Callable[[Stream], bool] = lambda _stream: False  # whether `TagTable.infos` must be filled for it
 
 
 FORMATS = {

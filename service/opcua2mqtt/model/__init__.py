@@ -4,18 +4,22 @@ from opcua2mqtt.model.batch import NOT_GOOD, TOO_LARGE, Batch, Origin
 from opcua2mqtt.model.checkpoint import Checkpoint, ItemRecord, Position
 from opcua2mqtt.model.clock import EPOCH_TICKS, MAX_TICKS, Instant, now_us, ticks_to_us
 from opcua2mqtt.model.gap import Gap
+from opcua2mqtt.model.info import ANY_RANK, NO_INFO, SCALAR, TagInfo
 from opcua2mqtt.model.limits import MAX_DEPTH, MAX_NODES, MAX_RESPONSE_BYTES
 from opcua2mqtt.model.message import Message, Stored
 from opcua2mqtt.model.nodes import BrowsePath, Deadband, NodeId, NodeSpec, Subtree, Tag, format_path
 from opcua2mqtt.model.tags import Band, Reading, TagTable
 
 __all__ = [
+    "ANY_RANK",
     "EPOCH_TICKS",
     "MAX_DEPTH",
     "MAX_NODES",
     "MAX_RESPONSE_BYTES",
     "MAX_TICKS",
     "NOT_GOOD",
+    "NO_INFO",
+    "SCALAR",
     "TOO_LARGE",
     "Band",
     "Batch",
@@ -34,6 +38,7 @@ __all__ = [
     "Stored",
     "Subtree",
     "Tag",
+    "TagInfo",
     "TagTable",
     "format_path",
     "now_us",

@@ -65,6 +65,7 @@ class NodeSpec(NamedTuple):
     sampling_interval: float | None = None
     queue_size: int | None = None
     deadband: Deadband | None = None
+    unit: str | None = None  # in place of the server's
 
 
 class Tag(NamedTuple):

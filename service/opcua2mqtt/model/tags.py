@@ -1,5 +1,6 @@
 """A group's tags by handle, with the last value of each."""
 
+import itertools
 import marshal
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,10 @@ from typing import Any, NamedTuple
 
 from opcua2mqtt.model.batch import Batch
 from opcua2mqtt.model.clock import now_us
+from opcua2mqtt.model.info import NO_INFO, TagInfo
 from opcua2mqtt.model.nodes import Tag
+
+_versions = itertools.count(1)
 
 
 class Band(NamedTuple):
@@ -52,6 +56,9 @@ class TagTable:
         self.names: list[str] = []
         self.retired: set[int] = set()  # handles of tags that are no longer read
         self.bands: dict[int, Band] = {}
+        self.infos: dict[int, TagInfo] = {}  # filled only where a stream uses them
+        # Rises when the infos or the set of tags change. No two tables share one, so it also tells a new table.
+        self.version = next(_versions)
         self._last = Batch((), [], [], [])  # by handle, as of the last unpacking
         self._received_us: list[int] = []
         self._newest: list[_Packed | None] = []
@@ -62,6 +69,7 @@ class TagTable:
         return len(self.tags) - len(self.retired)
 
     def add(self, tag: Tag) -> int:
+        self.version = next(_versions)
         self.tags.append(tag)
         self.names.append(tag.name)
         self._last.values.append(None)
@@ -82,6 +90,7 @@ class TagTable:
             handles.append(handle)
         retired = set(range(len(self.tags))).difference(handles)
         if retired != self.retired:
+            self.version = next(_versions)
             self._unpack()
             for handle in retired | self.retired:
                 self._received_us[handle] = 0
@@ -90,6 +99,19 @@ class TagTable:
 
     def handles(self) -> Iterator[int]:
         return (handle for handle in range(len(self.tags)) if handle not in self.retired)
+
+    def info(self, handle: int) -> TagInfo:
+        return self.infos.get(handle, NO_INFO)
+
+    def describe(self, infos: dict[int, TagInfo]) -> None:
+        if not infos.items() <= self.infos.items():
+            self.infos.update(infos)
+            self.version = next(_versions)
+
+    def forget_infos(self) -> None:
+        if self.infos:
+            self.infos.clear()
+            self.version = next(_versions)
 
     def remember(self, batch: Batch) -> None:
         self._batches += 1

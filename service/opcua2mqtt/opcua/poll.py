@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from opcua2mqtt.model import Batch, Checkpoint, Gap, Instant, Tag, TagTable
+from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.nodes.refusals import REFUSALS
 from opcua2mqtt.opcua.nodes.watch import Nodes
 from opcua2mqtt.opcua.session.calls import Session
@@ -39,6 +40,7 @@ class Poller:
         self._nodes = nodes
         self._tags = TagTable()
         self._sink = sink
+        self._describer = Describer(session, nodes, self._tags, sink)
         self._plan: _Plan | None = None
         self._planned = asyncio.Event()
         self._reported: tuple[_Plan, dict[int, int]] | None = None
@@ -72,8 +74,12 @@ class Poller:
             missed = tick > previous + 1
 
     async def _make_plan(self, tags: list[Tag]) -> None:
-        if self._plan and self._plan.tags == tags:
-            return  # a retry that found nothing new must not delay a poll
+        if not self._plan or self._plan.tags != tags:  # a retry that found nothing new must not delay a poll
+            self._adopt(tags)
+        await self._describer.describe_all()
+        self._planned.set()
+
+    def _adopt(self, tags: list[Tag]) -> None:
         pairs = list(zip(self._tags.adopt(tags), tags, strict=True))
         self._plan = _Plan(
             tags,
@@ -81,7 +87,6 @@ class Poller:
             [handle for handle, tag in pairs if tag.node_id] + [handle for handle, tag in pairs if not tag.node_id],
             [tag.status for tag in tags if not tag.node_id],
         )
-        self._planned.set()
 
     async def _read(self) -> Batch:
         plan = self._plan
@@ -91,6 +96,7 @@ class Poller:
             batch = Batch.joined([batch, Batch.failed(plan.not_found)])
             batch.received_us = Instant.now().wall_us
         batch.handles = plan.handles
+        await self._describer.prepare_for(batch)
         refused = {
             plan.handles[i]: status
             for i, status in batch.statuses.items()

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from opcua2mqtt.config import Group, Source
+from opcua2mqtt.formats import FORMATS
 from opcua2mqtt.model import NOT_GOOD, TOO_LARGE, Batch, Checkpoint, Gap, Instant, ItemRecord, TagTable
 from opcua2mqtt.outbox import Loss, Offer
 from opcua2mqtt.status import GroupStatus, SourceStatus
@@ -43,6 +44,7 @@ class GroupWriter:
         self.items = record.items
         self.status = status
         self.keyframe_due_at = math.inf
+        self.wants_infos = False  # whether a stream uses what the server says about the tags
         self._key = key
         self._destination = destination
         self._source_status = source_status
@@ -68,6 +70,7 @@ class GroupWriter:
             self._keyframe_interval = interval
             self.keyframe_due_at = time.monotonic() + interval
         self.status.mode = group.mode
+        self.wants_infos = any(FORMATS[stream.format].needs_infos(stream) for stream in group.streams)
         self._lineup.configure(source, group)
         self._stage()
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.errors import ServiceError
 from opcua2mqtt.model import Batch, Checkpoint, Instant, NodeId, NodeSpec, Position, Tag, now_us
+from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.subscription.calls import SubscriptionLost
 from opcua2mqtt.opcua.subscription.monitored import Item, ItemRequest, Monitored, Subscription, Terms
 from opcua2mqtt.opcua.subscription.recorder import Recorder
@@ -39,7 +40,8 @@ class Server:
             monitored.subscriptions |= subscriptions
             position = Position(1, resumed_after, 0, retransmits=True)
             self.sink.checkpoint = Checkpoint(Instant.now(), 0, monitored.id, (position,))
-        self.recorder = Recorder(self, self, monitored, self.sink, lambda batch: None)
+        describer = Describer(self, None, monitored.tags, self.sink)
+        self.recorder = Recorder(self, self, monitored, self.sink, describer, lambda batch: None)
         monitored.subscriptions |= subscriptions
 
     async def publish(self, number, *, keep_alive=False):

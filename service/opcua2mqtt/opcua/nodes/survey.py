@@ -1,21 +1,17 @@
 """How much room the values of each variable take, which decides the size of its queue and of responses."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from asyncua import ua
 
-from opcua2mqtt.config.node_ids import parse_node_id
-from opcua2mqtt.errors import ServiceError
-from opcua2mqtt.model import Batch, NodeId
+from opcua2mqtt.model import SCALAR, NodeId
+from opcua2mqtt.opcua.nodes.attributes import data_types, read_attribute, read_or_nothing
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.structures import standard
 
-_SCALAR = -1
 # Boolean, the numbers, DateTime, Guid and StatusCode.
 _FIXED_TYPES = frozenset([*range(1, 12), 13, 14, 19])
-_ATTRIBUTES_AT_A_TIME = 10_000
 _FIRST_VALUES = 8
 _MOST_VALUES = 500
 _BYTES_AT_A_TIME = 4 * 1024 * 1024
@@ -39,46 +35,18 @@ FIXED = Bulk(fixed=True)
 async def survey(session: Session, nodes: Sequence[NodeId]) -> list[Bulk]:
     """Values are read only where the type leaves it open, because a gateway may have to fetch each from its device."""
     types = await data_types(session, nodes)
-    ranks = await _read_attribute(session, nodes, ua.AttributeIds.ValueRank)
+    ranks = await read_attribute(session, nodes, ua.AttributeIds.ValueRank)
     fixed_types = {each for each in set(types) if each and standard.builtin_type(each) in _FIXED_TYPES}
     bulks = [FIXED] * len(nodes)
-    left = [i for i in range(len(nodes)) if types[i] not in fixed_types or ranks[i] != _SCALAR]
+    left = [i for i in range(len(nodes)) if types[i] not in fixed_types or ranks[i] != SCALAR]
     count = _FIRST_VALUES
     while left:
         part = left[:count]
         del left[:count]
-        batch = await _read_or_nothing(session, [nodes[i] for i in part], ua.AttributeIds.Value)
+        batch = await read_or_nothing(session, [nodes[i] for i in part], ua.AttributeIds.Value)
         for position, i in enumerate(part):
             if not isinstance(batch.values[position], int | float):
                 bulks[i] = Bulk.of_size(batch.sizes.get(position, 0))
         largest = max(batch.sizes.values(), default=1)
         count = max(min(4 * count, _MOST_VALUES, _BYTES_AT_A_TIME // largest), 1)
     return bulks
-
-
-async def data_types(session: Session, nodes: Sequence[NodeId]) -> list[NodeId | None]:
-    texts = [
-        text if isinstance(text, str) else ""
-        for text in await _read_attribute(session, nodes, ua.AttributeIds.DataType)
-    ]
-    parsed = {}
-    for text in set(texts):
-        with suppress(ValueError):
-            parsed[text] = parse_node_id(text)
-    return [node if (node := parsed.get(text)) and isinstance(node.namespace, int) else None for text in texts]
-
-
-async def _read_attribute(session: Session, nodes: Sequence[NodeId], attribute: int) -> list[Any]:
-    values = []
-    for start in range(0, len(nodes), _ATTRIBUTES_AT_A_TIME):
-        values += (await _read_or_nothing(session, nodes[start : start + _ATTRIBUTES_AT_A_TIME], attribute)).values
-    return values
-
-
-async def _read_or_nothing(session: Session, nodes: Sequence[NodeId], attribute: int) -> Batch:
-    """A server that refuses to be read may still serve a subscription."""
-    try:
-        return await session.read(nodes, attribute)
-    except ServiceError as error:
-        session.raise_if_fatal(error)
-        return Batch.failed([error.status] * len(nodes))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from opcua2mqtt.errors import ServiceError
 from opcua2mqtt.model import Batch, NodeId
+from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
 from opcua2mqtt.opcua.structures import Catalog
@@ -18,12 +19,15 @@ _READ_AGAIN = 2.0  # seconds after a refusal
 class Keyframes:
     """Gives the sink a group's current values when it wants them, and never a part of them for the whole."""
 
-    def __init__(self, session: Session, catalog: Catalog, monitored: Monitored, sink: Sink) -> None:
+    def __init__(
+        self, session: Session, catalog: Catalog, monitored: Monitored, sink: Sink, describer: Describer
+    ) -> None:
         self.values_missing = False  # whether the table lacks current values that will not come by themselves
         self._session = session
         self._catalog = catalog
         self._monitored = monitored
         self._sink = sink
+        self._describer = describer
         self._read_at = 0.0
 
     @property
@@ -44,6 +48,7 @@ class Keyframes:
         if self.values_missing and caught_up and time.monotonic() >= self._read_at:
             await self._read_missing_values()
         if not self.values_missing:
+            await self._describer.describe(self._monitored.items)
             await self._sink.send_keyframes(self._current, self._monitored.tags)
 
     async def _read_missing_values(self) -> None:

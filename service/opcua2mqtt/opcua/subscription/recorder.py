@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from opcua2mqtt.codes import StatusCodes, status_name
 from opcua2mqtt.errors import ServiceError
 from opcua2mqtt.model import EPOCH_TICKS, Batch, Checkpoint, Gap, Instant, Position, now_us, ticks_to_us
+from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
 from opcua2mqtt.opcua.structures import Catalog
@@ -36,17 +37,19 @@ class Recorder:
         catalog: Catalog,
         monitored: Monitored,
         sink: Sink,
+        describer: Describer,
         inspect: Callable[[Batch], None],
     ) -> None:
         """`inspect` sees each batch, for what it says about the items."""
         self.monitored = monitored
-        self.keyframes = Keyframes(session, catalog, monitored, sink)
+        self.keyframes = Keyframes(session, catalog, monitored, sink, describer)
         self.must_catch_up = bool(monitored.subscriptions)
         self.caught_up = asyncio.Event()  # set once all that was queued during an outage has come
         self.unread_since: Instant | None = None  # holds the checkpoint back while items are still being made
         self._session = session
         self._catalog = catalog
         self._sink = sink
+        self._describer = describer
         self._inspect = inspect
         self._started = Instant.now()
         self._tracks: dict[int, Track] = {}
@@ -199,6 +202,7 @@ class Recorder:
             if handles and max(handles) >= count:
                 piece.batch = piece.batch.take([i for i, handle in enumerate(handles) if handle < count])
                 piece.damage = "the server sent values for items that we did not ask for"
+            await self._describer.prepare_for(piece.batch)
             yield piece
 
     async def _commit(self, checkpoint: Checkpoint | None) -> None:

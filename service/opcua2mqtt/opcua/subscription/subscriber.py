@@ -6,6 +6,7 @@ from collections.abc import Callable
 from opcua2mqtt.codes import SEMANTICS_CHANGED, StatusCodes
 from opcua2mqtt.config import ReconnectConfig
 from opcua2mqtt.model import Batch, Gap, Instant, Tag
+from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.nodes.refusals import MISSING
 from opcua2mqtt.opcua.nodes.survey import FIXED, Bulk
 from opcua2mqtt.opcua.nodes.watch import Nodes
@@ -55,7 +56,8 @@ class Subscriber:
         self._resumed = bool(self._monitored.subscriptions)
         self._items = Items(session, self._monitored, nodes.group.subscribe.publishing_interval, self._resume_window)
         self._requests = Requests(session, nodes, self._monitored, reconnect, budget)
-        self._recorder = Recorder(session, catalog, self._monitored, sink, self._inspect)
+        self._describer = Describer(session, nodes, self._monitored.tags, sink)
+        self._recorder = Recorder(session, catalog, self._monitored, sink, self._describer, self._inspect)
         self._unread = Unread(sink, nodes.group.subscribe, session.channel.clock_offset_us, resumed=self._resumed)
         self._dead: set[int] = set()  # handles whose item has reported that its node is gone
         self._gone: set[int] = set()  # and those of them whose node has not come back
@@ -97,6 +99,7 @@ class Subscriber:
         dead = self._dead
         self._dead = set()
         handles = await self._find_readable(dead)
+        await self._describer.describe_all()
         await self._requests.look_at(handles)
         if self._changes_items(self._requests.of(handles)) and not self._recorder.caught_up.is_set():
             # What the queues hold from an outage must be judged by the sizes that they had then.
