@@ -8,7 +8,7 @@ from opcua2mqtt.config import Config, Group, Source, load_config
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.config.values import format_duration
 from opcua2mqtt.errors import ConfigError
-from opcua2mqtt.model import Subtree
+from opcua2mqtt.model import Subtree, Tag
 from opcua2mqtt.pki import check_files
 
 
@@ -58,6 +58,9 @@ def _nodes(group: Group) -> str:
 
 
 def _mode(group: Group) -> str:
+    if trigger := group.trigger:
+        event = {"rising": "rises", "falling": "falls", "change": "changes"}[trigger.when]
+        return f"read when {Tag('', None, trigger.node).address} {event}"
     return f"polled every {format_duration(group.interval)}" if group.interval else "subscribed"
 
 

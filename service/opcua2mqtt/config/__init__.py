@@ -18,6 +18,7 @@ from opcua2mqtt.config.source import (
     ReconnectConfig,
     SourceConfig,
 )
+from opcua2mqtt.config.trigger import TriggerConfig, When
 
 __all__ = [
     "AUTO_QUEUE",
@@ -37,6 +38,8 @@ __all__ = [
     "Stream",
     "SubscribeConfig",
     "TlsConfig",
+    "TriggerConfig",
+    "When",
     "config_from_data",
     "load_config",
 ]

@@ -3,12 +3,15 @@
 The short forms of the file end here. `defaults` is merged, `config.nodes` is a group, and `publish` is resolved.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from opcua2mqtt.config.publish import Attributes, Format
 from opcua2mqtt.config.reading import Mode, SubscribeConfig
 from opcua2mqtt.config.source import SourceConfig
+from opcua2mqtt.config.trigger import TriggerConfig
 from opcua2mqtt.model import NodeSpec
+
+_FASTEST_TRIGGER_PUBLISHING = 0.05  # seconds; few servers grant less
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,18 @@ class Group:
     subscribe: SubscribeConfig
     nodes: tuple[NodeSpec, ...] = field(repr=False)
     streams: tuple[Stream, ...]
+    trigger: TriggerConfig | None = None  # only with mode: trigger
+
+    @property
+    def subscribed(self) -> "Group":
+        """The group as the server monitors it. Of a triggered group, that is the trigger alone."""
+        if self.trigger is None:
+            return self
+        sampling = self.trigger.sampling_interval
+        block = SubscribeConfig.model_construct(
+            publishing_interval=max(sampling, _FASTEST_TRIGGER_PUBLISHING), sampling_interval=sampling
+        )
+        return replace(self, subscribe=block, nodes=(self.trigger.node,), streams=(), trigger=None)
 
     @property
     def names_in_topic(self) -> bool:

@@ -46,14 +46,14 @@ class _TooManyNodes(Exception):
 
 
 def read_nodes(
-    entries: object, path: KeyPath, report: Report, *, folder: Path, polled: bool, topic: str
+    entries: object, path: KeyPath, report: Report, *, folder: Path, mode: str, topic: str
 ) -> tuple[NodeSpec, ...]:
     """The entries that are right. The report gets what is wrong with the others."""
     if not isinstance(entries, list) or not entries:
         what = "is empty" if entries == [] else "must be a list"
         report.refuse(path, f"{what}; give each node on a line such as '- ns=2;s=Temp'")
         return ()
-    reader = _NodeReader(report, folder, polled, topic)
+    reader = _NodeReader(report, folder, mode, topic)
     try:
         for index, entry in enumerate(entries):
             reader.add(entry, (*path, index))
@@ -66,10 +66,10 @@ def read_nodes(
 class _NodeReader:
     """Takes the entries of one list in order, and keeps their names apart."""
 
-    def __init__(self, report: Report, folder: Path, polled: bool, topic: str) -> None:
+    def __init__(self, report: Report, folder: Path, mode: str, topic: str) -> None:
         self._report = report
         self._folder = folder
-        self._polled = polled
+        self._mode = mode
         self._topic = topic
         self._specs: list[NodeSpec] = []  # the name is empty until finish() derives it
         self._names: set[str] = set()
@@ -209,9 +209,9 @@ class _NodeReader:
 
     def _settings(self, entry: dict[str, Any]) -> dict[str, Any]:
         given = [key for key in SETTINGS if entry.get(key) is not None]
-        if self._polled:
+        if self._mode in ("poll", "trigger"):
             for key in given:
-                self._refuse(key, "is not used with mode: poll, which reads every node each time; remove it")
+                self._refuse(key, f"is not used with mode: {self._mode}, which reads every node each time; remove it")
             return {}
         return {key: self._parse(key, SETTINGS[key], entry[key]) for key in given}
 

@@ -17,8 +17,9 @@ from opcua2mqtt.config.fields import (
     text_like,
     whole_schema,
 )
+from opcua2mqtt.config.trigger import TriggerConfig
 
-Mode = Literal["subscribe", "poll"]
+Mode = Literal["subscribe", "poll", "trigger"]
 
 # NodeSpec.queue_size for `auto`. There, None already means the size of the `subscribe` block.
 AUTO_QUEUE = 0
@@ -49,9 +50,14 @@ class SubscribeConfig(Block):
 class Reading(Block):
     """A mode and its keys, as a group has them, and as a source's `config` has them for the unnamed group."""
 
-    mode: Annotated[Mode, one_of(Mode)] = Field("subscribe", description="Subscribe to changes, or poll all nodes.")
+    mode: Annotated[Mode, one_of(Mode)] = Field(
+        "subscribe", description="Subscribe to changes, poll all nodes, or read them all when a trigger fires."
+    )
     interval: PositiveDuration | None = Field(None, description="The time between polls. Only with mode: poll.")
-    subscribe: SubscribeConfig = Field(SubscribeConfig(), validate_default=False, description="Not with mode: poll.")
+    subscribe: SubscribeConfig = Field(
+        SubscribeConfig(), validate_default=False, description="Only with mode: subscribe."
+    )
+    trigger: TriggerConfig | None = Field(None, description="When to read. Only with mode: trigger.")
 
     @field_validator("interval")
     @classmethod
@@ -61,11 +67,23 @@ class Reading(Block):
             raise ValueError("is required with mode: poll, as in interval: 1s")
         if mode == "subscribe" and interval is not None:
             raise NotUsed("is only used with mode: poll; set that, or use subscribe.publishing_interval")
+        if mode not in ("poll", None) and interval is not None:
+            raise NotUsed("is only used with mode: poll; set that, or remove it")
         return interval
 
     @field_validator("subscribe", mode="before")
     @classmethod
-    def _not_with_poll(cls, subscribe: object, info: ValidationInfo) -> object:
-        if info.data.get("mode") == "poll":
-            raise NotUsed("is not used with mode: poll; remove one of them")
+    def _only_with_subscribe(cls, subscribe: object, info: ValidationInfo) -> object:
+        if (mode := info.data.get("mode")) not in ("subscribe", None):
+            raise NotUsed(f"is not used with mode: {mode}; remove one of them")
         return subscribe
+
+    @field_validator("trigger", mode="before")
+    @classmethod
+    def _only_with_trigger(cls, trigger: object, info: ValidationInfo) -> object:
+        mode = info.data.get("mode")
+        if mode == "trigger" and trigger is None:
+            raise ValueError("is required with mode: trigger, as in trigger: {node_id: 'ns=2;s=Done'}")
+        if mode not in ("trigger", None) and trigger is not None:
+            raise NotUsed("is only used with mode: trigger; set that, or remove it")
+        return trigger

@@ -42,7 +42,7 @@ class SourcesReader:
         self._context = context
         self._report = report
         self._without_nodes = without_nodes
-        self._node_lists: dict[tuple[int, bool, str], tuple[NodeSpec, ...]] = {}
+        self._node_lists: dict[tuple[int, str, str], tuple[NodeSpec, ...]] = {}
         # Each finding in `defaults`, with the indexes of the sources that it holds for.
         self._refused_defaults: dict[Finding, set[int]] = defaultdict(set)
         self._unused_defaults: dict[Finding, set[int]] = defaultdict(set)
@@ -99,6 +99,7 @@ class SourcesReader:
             subscribe=reading.subscribe,
             nodes=nodes,
             streams=self._streams(entry, named, typed.publish_paths),
+            trigger=reading.trigger,
         )
         for finding in short_queues(group):
             self._warn((*typed.path, *finding.path), finding.text)
@@ -141,12 +142,12 @@ class SourcesReader:
             if group.position is None and isinstance(value_at(data, group.path), dict):
                 self._refuse(path, "is required (what to read), unless the source has groups")
             return ()
-        polled = _choice(value_at(data, (*group.path, "mode"))) == "poll"
+        mode = _choice(value_at(data, (*group.path, "mode")) or "subscribe")
         topic = _strictest_topic([mapping_at(data, each) for each in group.publish_paths])
-        key = (id(entries), polled, topic)
+        key = (id(entries), mode, topic)
         if key not in self._node_lists:
             self._node_lists[key] = read_nodes(
-                entries, self._place(path), self._report, folder=self._context.folder, polled=polled, topic=topic
+                entries, self._place(path), self._report, folder=self._context.folder, mode=mode, topic=topic
             )
         return self._node_lists[key]
 
