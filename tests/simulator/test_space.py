@@ -51,6 +51,23 @@ async def test_an_analog_tag_has_its_range(client):
     assert await (await node.get_child("0:EURange")).read_value() == ua.Range(Low=0, High=200)
 
 
+async def test_tags_have_units_descriptions_and_texts_for_their_states(client):
+    force = client.get_node("ns=2;s=Press/Force")
+    unit = await (await force.get_child("0:EngineeringUnits")).read_value()
+    assert (unit.DisplayName.Text, unit.UnitId) == ("kN", 0x423437)
+    assert (await force.read_description()).Text == "Peak force of the last stroke"
+    state_type = client.get_node(await client.get_node("ns=2;s=Press/State").read_data_type())
+    assert "Running" in [field.Name for field in (await state_type.read_data_type_definition()).Fields]
+
+
+async def test_the_station_writes_a_parts_results_before_it_says_done(client):
+    nodes = ("ns=2;s=Station/Serial", "ns=2;s=Station/Done")
+    serials, pulses = await asyncio.gather(*(changes(client, node, 8) for node in nodes))
+    rise = next(pulse.SourceTimestamp for pulse in pulses[3:] if pulse.Value.Value)
+    fall = max(pulse.SourceTimestamp for pulse in pulses if pulse.SourceTimestamp < rise)
+    assert sum(fall < serial.SourceTimestamp <= rise for serial in serials) == 1
+
+
 async def test_a_structure_is_described_by_its_data_type(client):
     node = client.get_node("ns=2;s=Robot/Order")
     definition = await client.get_node(await node.read_data_type()).read_data_type_definition()

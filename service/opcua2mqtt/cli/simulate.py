@@ -17,8 +17,8 @@ from opcua2mqtt.simulator import SECURE_POLICIES, Security, Simulator, Simulator
 from opcua2mqtt.simulator.certificate import CERT_FILE, own_key_pair
 from opcua2mqtt.simulator.guide import guide
 
-Policy = StrEnum("Policy", ["none", *SECURE_POLICIES])  # type: ignore[misc]
-_POLICY_HELP = f"Offer this policy: none, {', '.join(SECURE_POLICIES)}. May be repeated."
+Policy = StrEnum("Policy", ["none", *SECURE_POLICIES, "basic256"])  # type: ignore[misc]
+_POLICY_HELP = f"Offer this policy: none, {', '.join(SECURE_POLICIES)}, or the old basic256. May be repeated."
 
 
 def _period(what: str) -> typer.models.OptionInfo:

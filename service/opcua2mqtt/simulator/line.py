@@ -1,4 +1,4 @@
-"""A small production line: a press, an oven, a conveyor and a robot that packs."""
+"""A small production line: a press, an oven, a conveyor, a joining station and a robot that packs."""
 
 import math
 from uuid import UUID
@@ -6,6 +6,7 @@ from uuid import UUID
 from asyncua import ua
 
 from opcua2mqtt.simulator.space import Space, variant
+from opcua2mqtt.simulator.station import Station
 from opcua2mqtt.simulator.structures import Structures
 
 _PRODUCTS = ("Bracket", "Hinge", "Flange")
@@ -17,13 +18,31 @@ _IDENTIFIERS = {
     "Conveyor/Load": b"load",
 }
 _RANGES = {"Press/Temp": (0, 200), "Oven/Temp": (0, 400)}
+_UNITS = {
+    "Press/Temp": "°C",
+    "Press/Force": "kN",
+    "Oven/Temp": "°C",
+    "Oven/Zones": "°C",
+    "Oven/Humidity": "%",
+    "Conveyor/Speed": "m/s",
+    "Conveyor/Load": "kg",
+}
+_DESCRIPTIONS = {
+    "Press/Temp": "Temperature of the die",
+    "Press/Force": "Peak force of the last stroke",
+    "Press/State": "State of the machine",
+    "Oven/Temp": "Temperature of the air",
+    "Conveyor/Speed": "Speed of the belt",
+}
 _FLAKY_SENSOR = "Oven/Humidity"
 
 EXAMPLES = {
-    "ns=2;s=Press/Temp": "Float, with an EURange",
+    "ns=2;s=Press/Temp": "Float, with a unit and an EURange",
+    "ns=2;s=Press/State": "the machine's state, an enumeration",
     "ns=2;s=Press/Cycles": "UInt32",
     "ns=2;s=Oven/Humidity": "a sensor that fails now and then",
     "ns=2;s=Robot/Order": "a structure",
+    "ns=2;s=Station/Done": "pulses when a part is finished",
     "ns=2;i=1001": "Conveyor/Speed",
     "ns=2;g=6f1c2a9e-4b7d-4e0a-9c35-8d2f5b7a1e40": "Conveyor/Running",
     "ns=2;b=bG9hZA==": "Conveyor/Load",
@@ -36,6 +55,7 @@ class Line:
     def __init__(self, space: Space, structures: Structures) -> None:
         self._space = space
         self._structures = structures
+        self._station = Station(space)
 
     async def build(self) -> None:
         data_types = {
@@ -48,10 +68,17 @@ class Line:
                 await self._space.add_analog(path, value, *_RANGES[path])
             else:
                 await self._space.add(path, value, identifier=_IDENTIFIERS.get(path), data_type=data_types.get(path))
+        for path, symbol in _UNITS.items():
+            await self._space.add_unit(path, symbol)
+        for path, text in _DESCRIPTIONS.items():
+            await self._space.describe(path, text)
+        await self._space.name_states("Conveyor/Running", "Halted", "Moving")
+        await self._station.build()
 
     async def step(self, step: int) -> None:
         for path, value in self._values(step).items():
             await self._space.set(path, value, _sensor_status(step) if path == _FLAKY_SENSOR else ua.StatusCodes.Good)
+        await self._station.step(step)
 
     def _values(self, step: int) -> dict[str, ua.Variant]:
         def wave(middle: float, swing: float, period: int, phase: float = 0) -> float:
