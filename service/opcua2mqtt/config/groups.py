@@ -51,6 +51,11 @@ class Group:
         return replace(self, subscribe=block, nodes=(self.trigger.node,), streams=(), trigger=None)
 
     @property
+    def keeps_types(self) -> bool:
+        """Whether a stream needs each value's own type and exact form, which JSON does not hold."""
+        return any(str(stream.format) == "sparkplug" for stream in self.streams)
+
+    @property
     def names_in_topic(self) -> bool:
         return any("{name}" in stream.topic for stream in self.streams)
 

@@ -1,6 +1,6 @@
 """The plain data that the layers hand to each other."""
 
-from opcua2mqtt.model.batch import NOT_GOOD, TOO_LARGE, Batch, Origin
+from opcua2mqtt.model.batch import ARRAY, NO_NATIVE, NOT_GOOD, TOO_LARGE, Batch, Native, Origin
 from opcua2mqtt.model.checkpoint import Checkpoint, ItemRecord, Position
 from opcua2mqtt.model.clock import EPOCH_TICKS, MAX_TICKS, Instant, now_us, ticks_to_us
 from opcua2mqtt.model.gap import Gap
@@ -12,6 +12,7 @@ from opcua2mqtt.model.tags import Band, Reading, TagTable
 
 __all__ = [
     "ANY_RANK",
+    "ARRAY",
     "EPOCH_TICKS",
     "MAX_DEPTH",
     "MAX_NODES",
@@ -19,6 +20,7 @@ __all__ = [
     "MAX_TICKS",
     "NOT_GOOD",
     "NO_INFO",
+    "NO_NATIVE",
     "SCALAR",
     "TOO_LARGE",
     "Band",
@@ -30,6 +32,7 @@ __all__ = [
     "Instant",
     "ItemRecord",
     "Message",
+    "Native",
     "NodeId",
     "NodeSpec",
     "Origin",

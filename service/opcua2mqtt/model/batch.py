@@ -11,6 +11,12 @@ TOO_LARGE = "TooLarge"  # marks a value that was left out for its size
 # history: what a gap has missed, from the server's history. These are never current values.
 Origin = Literal["live", "poll", "keyframe", "history"]
 
+# A value with its kind: the id of its built-in type, plus ARRAY for an array or a matrix. The value is as for JSON,
+# except that floating-point numbers are exact, NaN included, and that a structure's fields are Natives in turn.
+Native = tuple[int, Any]
+ARRAY = 0x80
+NO_NATIVE: Native = (0, None)
+
 
 @dataclass(slots=True)
 class Batch:
@@ -29,6 +35,7 @@ class Batch:
     backfill: tuple[int, int] | None = None  # for history: the span of the gap that it fills
     cycle_goes_on: bool = False  # whether the server has more values of the same publishing cycle
     sizes: dict[int, int] = field(default_factory=dict)  # by position: the bytes on the wire of each large value
+    natives: list[Native] | None = None  # only where a stream of the source keeps types
     decode_again: Callable[[], "Batch"] | None = None  # where keeping the response is cheaper than keeping the values
 
     def __len__(self) -> int:
@@ -57,6 +64,8 @@ class Batch:
             whole.source_ticks += batch.source_ticks
             whole.server_ticks += batch.server_ticks
         whole.handles = handles
+        if any(batch.natives for batch in batches):
+            whole.natives = [each for batch in batches for each in batch.natives or [NO_NATIVE] * len(batch)]
         return whole
 
     def take(self, positions: Sequence[int]) -> "Batch":
@@ -76,6 +85,7 @@ class Batch:
             server_ticks=dense(self.server_ticks),
             statuses=sparse(self.statuses),
             unsupported=sparse(self.unsupported),
+            natives=dense(self.natives) if self.natives else None,
             sizes=sparse(self.sizes),
             decode_again=None,
         )

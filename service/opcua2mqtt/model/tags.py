@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from opcua2mqtt.model.batch import Batch
+from opcua2mqtt.model.batch import NO_NATIVE, Batch
 from opcua2mqtt.model.clock import now_us
 from opcua2mqtt.model.info import NO_INFO, TagInfo
 from opcua2mqtt.model.nodes import Tag
@@ -73,6 +73,8 @@ class TagTable:
         self.tags.append(tag)
         self.names.append(tag.name)
         self._last.values.append(None)
+        if self._last.natives:
+            self._last.natives.append(NO_NATIVE)
         self._newest.append(None)
         for column in (self._last.source_ticks, self._last.server_ticks, self._received_us):
             column.append(0)
@@ -141,6 +143,10 @@ class TagTable:
                 last.source_ticks[handle] = source
                 last.server_ticks[handle] = server
                 received[handle] = packed.received_us
+            if batch.natives or last.natives:
+                last.natives = last.natives or [NO_NATIVE] * len(self.tags)
+                for handle, native in zip(handles, batch.natives or itertools.repeat(NO_NATIVE), strict=False):
+                    last.natives[handle] = native
             _update_sparse(last.statuses, batch.statuses, handles)
             _update_sparse(last.unsupported, batch.unsupported, handles)
         self._newest = [None] * len(self.tags)
@@ -176,9 +182,17 @@ def _pack(batch: Batch, number: int) -> _Packed:
     if batch.decode_again:
         return _Packed(number, len(batch), batch.received_us, handles, batch.decode_again)
     columns = list(batch.handles), batch.values, batch.source_ticks, batch.server_ticks
-    blob = marshal.dumps((*columns, batch.statuses, batch.unsupported), 2)  # version 2 seeks no shared objects
+    # Version 2 seeks no shared objects.
+    blob = marshal.dumps((batch.natives, *columns, batch.statuses, batch.unsupported), 2)
     size = max(len(batch), len(blob) // 64)
-    return _Packed(number, size, batch.received_us, handles, lambda: Batch(*marshal.loads(blob)))
+    return _Packed(number, size, batch.received_us, handles, lambda: _unmarshal(blob))
+
+
+def _unmarshal(blob: bytes) -> Batch:
+    natives, *columns = marshal.loads(blob)
+    batch = Batch(*columns)
+    batch.natives = natives
+    return batch
 
 
 def _update_sparse(by_handle: dict[int, Any], by_position: dict[int, Any], handles: Sequence[int]) -> None:

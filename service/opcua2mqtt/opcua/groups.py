@@ -96,9 +96,11 @@ class RunningGroups:
         self._running: dict[str, _Running] = {}
         self._failed: set[str] = set()  # groups that have not streamed since their last failure
         self._edited = asyncio.Event()
+        self.edited()
 
     def edited(self) -> None:
         self._edited.set()
+        self._catalog.with_natives = any(reader.group.keeps_types for reader in self._readers.values())
         for group_id, running in self._running.items():
             if self._is_outdated(group_id):
                 running.task.cancel()

@@ -58,6 +58,8 @@ class Server:
             raise ServiceError(StatusCodes.BadMessageNotAvailable, "gone")
         return Reader(wire.data_changes(number, {0: wire.int32(number)}))
 
+    with_natives = False
+
     async def decode(self, body, decode):
         return decode(Reader(body.data, body.pos))
 

@@ -54,6 +54,7 @@ class Catalog:
         self.layouts: dict[NodeId, Read] = {}
         # Those being read, by group, for servers that do not link encodings to types.
         self.variables: dict[str, Sequence[NodeId]] = {}
+        self.with_natives = False  # whether what is decoded here gets `Batch.natives`
         self._session = session
         self._encodings: dict[NodeId, _Encoding] = {}
         self._failing: set[NodeId] = set()  # a value of each has gone out as null
@@ -77,7 +78,7 @@ class Catalog:
         data = bytes(body.data)
         look_ups_left = _MAX_LOOK_UPS
         while True:
-            reader = Reader(data, body.pos, self.layouts)
+            reader = Reader(data, body.pos, self.layouts, self.with_natives)
             result = decode(reader)
             if not (reader.unknown and look_ups_left and await self.learn(reader.unknown)):
                 return result

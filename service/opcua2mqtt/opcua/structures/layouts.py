@@ -10,8 +10,9 @@ from itertools import groupby
 from typing import Any
 
 from opcua2mqtt.errors import DecodeError
-from opcua2mqtt.model import MAX_DEPTH
+from opcua2mqtt.model import ARRAY, MAX_DEPTH
 from opcua2mqtt.opcua.structures.shapes import (
+    EXTENSION_OBJECT,
     MAX_FIELDS_IN_ALL,
     MAX_TYPES,
     Field,
@@ -21,6 +22,7 @@ from opcua2mqtt.opcua.structures.shapes import (
     Unusable,
 )
 from opcua2mqtt.opcua.wire.builtin import BUILTIN, COSTS, DOUBLE, FLOAT, NUMBER_FORMATS, Read, Reader, TooManyElements
+from opcua2mqtt.opcua.wire.natives import NativeReader, native
 
 # A structure may take no bytes at all, so thirty types that each hold the next twice make a billion objects of
 # nothing. Hence a value gets a share of the response's elements in proportion to its size.
@@ -143,6 +145,7 @@ def _structure(shape: Structure, element: Callable[[TypeKey], Read]) -> Read:
             steps.append(_bits(list(group)))
         else:
             steps += [_switched(each.switch, _single(each, element(each.type))) for each in group]
+    kinds = {each.name: _native_kind(each) for each in fields}
     hidden = [each.name for each in fields if each.hidden]
     cost = _OBJECT_COST + sum(
         _cost(each.type) + len(json.dumps(each.name)) // _NAME_BYTES_PER_ELEMENT for each in fields
@@ -159,9 +162,18 @@ def _structure(shape: Structure, element: Callable[[TypeKey], Read]) -> Read:
             return None
         for name in hidden:
             values.pop(name, None)
+        if type(reader) is NativeReader:
+            return {name: native(kinds[name], value) for name, value in values.items()}
         return values
 
     return read
+
+
+def _native_kind(each: Field) -> int:
+    if each.bits:
+        return 1 if each.bits == 1 else 7 if each.bits <= 32 else 9  # Boolean, UInt32 or UInt64
+    kind = each.type if isinstance(each.type, int) else EXTENSION_OBJECT
+    return kind | ARRAY if each.rank or each.length is not None else kind
 
 
 def _cost(key: TypeKey) -> int:

@@ -29,6 +29,7 @@ class Keyframes:
         self._sink = sink
         self._describer = describer
         self._read_at = 0.0
+        self._with_natives = catalog.with_natives
 
     @property
     def due_at(self) -> float | None:
@@ -45,6 +46,9 @@ class Keyframes:
 
     async def send_if_due(self, *, caught_up: bool) -> None:
         """`caught_up` says that the server has no older values waiting, which would follow those that are read now."""
+        if self._catalog.with_natives and not self._with_natives:  # an edit has added a stream that needs them
+            self.forget_values()
+        self._with_natives = self._catalog.with_natives
         if self.values_missing and caught_up and time.monotonic() >= self._read_at:
             await self._read_missing_values()
         if not self.values_missing:

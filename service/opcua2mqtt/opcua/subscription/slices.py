@@ -35,3 +35,5 @@ def _keep_earlier_values(batch: Batch, earlier: Batch, changed: set[int]) -> Non
         if i < changed_at.get(handle, 0) and i not in earlier.unsupported:
             batch.values[i] = earlier.values[i]
             batch.unsupported.pop(i, None)
+            if batch.natives and earlier.natives:
+                batch.natives[i] = earlier.natives[i]

@@ -61,12 +61,26 @@ class decoding:  # a class, because a generator would cost more than the headers
 class Reader:
     """A position in one response. Use it inside `decoding()`."""
 
-    __slots__ = ("body_end", "data", "depth", "elements_left", "folds", "pos", "structures", "unknown", "unsupported")
+    __slots__ = (
+        "body_end",
+        "data",
+        "depth",
+        "elements_left",
+        "folds",
+        "pos",
+        "structures",
+        "unknown",
+        "unsupported",
+        "with_natives",
+    )
 
-    def __init__(self, data: bytes, pos: int = 0, structures: Structures | None = None) -> None:
+    def __init__(
+        self, data: bytes, pos: int = 0, structures: Structures | None = None, with_natives: bool = False
+    ) -> None:
         self.data: bytes | memoryview = data
         self.pos = pos
         self.structures = structures or {}
+        self.with_natives = with_natives  # whether the batches that are read from it get `natives`
         self.unknown: set[NodeId] = set()  # encodings met that have no layout, or do not fit theirs
         self.unsupported: str | None = None  # the last type that had to become null
         self.body_end: int | None = None  # of the structure being read, if the server gave its length
@@ -407,7 +421,7 @@ BUILTIN: tuple[Read, ...] = (
     Reader.localized_text,
     Reader.structure,
     _inner(lambda reader: reader.data_value()[0]),
-    _inner(Reader.variant),
+    _inner(lambda reader: reader.variant()),
     _unsupported("DiagnosticInfo", Reader.skip_diagnostic_info),
     *[_base64] * 6,  # reserved ids, which Part 6, 5.2.2.16 says to read as ByteString
 )

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from opcua2mqtt.errors import DecodeError
-from opcua2mqtt.model import Batch
+from opcua2mqtt.model import TOO_LARGE, Batch, Native
 from opcua2mqtt.opcua.wire.builtin import DOUBLE, FLOAT, MAX_ELEMENTS, NUMBER_FORMATS, Reader, decoding
 from opcua2mqtt.opcua.wire.floats import shortest
+from opcua2mqtt.opcua.wire.natives import read_natives
 
 _LARGE_BYTES = 1024  # from which a value's size is noted
 
@@ -57,6 +58,7 @@ class Values:
         self._doubles: list[int] = []
         self._unsupported: dict[int, str] = {}
         self._sizes: dict[int, int] = {}
+        self._runs: list[tuple[Reader, int, int, bool]] = []  # for natives: where each call of `read` began
 
     def __len__(self) -> int:
         return len(self._cells) // _CELLS
@@ -77,6 +79,8 @@ class Values:
         masks = memoryview(data)[4 if handles else 0 :]
         types = masks[1:]
         count_before = len(self)
+        if reader.with_natives:
+            self._runs.append((reader, pos, count_before, handles))
         first = len(cells) + 1
         for value_at in range(first, first + count * _CELLS, _CELLS):
             layout = layouts[masks[pos]][types[pos]]
@@ -128,8 +132,17 @@ class Values:
             server_ticks=cells[4::_CELLS],
             statuses={i: code for i, code in enumerate(codes) if code} if any(codes) else {},
             unsupported=unsupported,
+            natives=self._natives() if self._runs else None,
             sizes=self._sizes,
         )
+
+    def _natives(self) -> list[Native]:
+        skipped = {i: size for i, size in self._sizes.items() if self._unsupported.get(i) == TOO_LARGE}
+        ends = [*(first for _, _, first, _ in self._runs[1:]), len(self)]
+        natives: list[Native] = []
+        for (reader, pos, first, handles), end in zip(self._runs, ends, strict=True):
+            natives += read_natives(reader, pos, range(first, end), skipped, handles=handles)
+        return natives
 
 
 def read_results(reader: Reader) -> tuple[Batch, str | None]:
@@ -152,5 +165,6 @@ def repeatable(batch: Batch, reader: Reader, start: int, decode: Callable[[Reade
     """
     data = bytes(reader.data)
     if not reader.structures and len(data) <= _BYTES_WORTH_KEEPING * len(batch):
-        batch.decode_again = lambda: decode(Reader(data, start))
+        with_natives = reader.with_natives
+        batch.decode_again = lambda: decode(Reader(data, start, None, with_natives))
     return batch
