@@ -82,12 +82,22 @@ class GroupStatus:
         return f"{self.id}/{name}" if self.id else name
 
 
+@dataclass(frozen=True, slots=True)
+class ServerStatus:
+    """One server of a redundant set, as it was at the last contact."""
+
+    endpoint: str
+    in_use: bool
+    service_level: int | None
+    condition: str | None  # the level in words, or why the last attempt failed; None if it has not been contacted
+
+
 @dataclass(slots=True)
 class SourceStatus(PartStatus):
     """One source. Its counters include groups that have since been removed, so that they never fall."""
 
     id: str
-    endpoint: str
+    endpoint: str  # of the server in use
     state: SourceState = "connecting"
     reason: str | None = None  # why it is not streaming
     since_us: int = field(default_factory=now_us)
@@ -98,6 +108,9 @@ class SourceStatus(PartStatus):
     dropped_messages: int = 0
     gaps: int = 0
     reconnects: int = 0
+    servers: list[ServerStatus] = field(default_factory=list)  # empty without backup_endpoints
+    server_reason: str | None = None  # why that one is in use
+    server_changes: int = 0
     session_revised: list[str] = field(default_factory=list)
     certificate_expiry: dict[str, float] = field(default_factory=dict)  # Unix time, by "client", "server" or "user"
     groups: dict[str, GroupStatus] = field(default_factory=dict)

@@ -38,6 +38,9 @@ class ListSink:
         self.gap_places.append(len(self.batches))
         self.keyframe_owed |= gap.stale
 
+    def read_from(self, endpoint):
+        self.endpoint = endpoint
+
     def owe_keyframe(self):
         self.keyframe_owed = True
 

@@ -2,6 +2,7 @@ import asyncio
 import threading
 
 from opcua2mqtt.simulator import Simulator, SimulatorOptions
+from opcua2mqtt.simulator.service_level import set_service_level
 from tests.support.ports import free_port
 from tests.support.process import COMMAND, Process
 from tests.support.waiting import TIMEOUT
@@ -45,6 +46,9 @@ class SimulatorThread:
     def call(self, coroutine):
         """Runs it on the simulator's loop: `plc.call(plc.space.set("Types/Int32", variant(5, "Int32")))`."""
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(TIMEOUT)
+
+    def set_service_level(self, level, returns_in=None):
+        self.call(set_service_level(self.simulator.server, level, returns_in))
 
     @property
     def space(self):

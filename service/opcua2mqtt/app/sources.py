@@ -62,6 +62,9 @@ class Sources:
         for source_id in ending:
             self._running[source_id].reader.leave_session = False
         await self._stop(ending)
+        if retry_failed:
+            for kept in self._running.values():
+                kept.reader.forgive()
         for source_id in self._status.sources.keys() - wanted.keys():
             self._status.sources.pop(source_id).enter("stopped")
             del self._stores[source_id]

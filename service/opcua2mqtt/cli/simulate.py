@@ -32,6 +32,9 @@ def command(
     counter_period: Annotated[float, _period("Counter rises by one")] = "1s",  # type: ignore[assignment]
     load_tags: Annotated[int, typer.Option(min=0, max=MAX_NODES, help="Add this many tags under Load.")] = 0,
     load_period: Annotated[float, _period("every load tag changes")] = "1s",  # type: ignore[assignment]
+    service_level: Annotated[
+        int, typer.Option(min=0, max=255, help="Its ServiceLevel: 0 is maintenance, 1 no data, 200 and up healthy.")
+    ] = 255,
     secure: Annotated[bool, typer.Option("--secure", help="Offer the three secure policies, and not none.")] = False,
     policy: Annotated[
         list[Policy] | None, typer.Option(case_sensitive=False, metavar="NAME", help=_POLICY_HELP)
@@ -78,7 +81,13 @@ def command(
     except PkiError as error:
         raise ConfigError(str(error)) from None
     options = SimulatorOptions(
-        host, port, counter_period=counter_period, load_tags=load_tags, load_period=load_period, security=security
+        host,
+        port,
+        counter_period=counter_period,
+        load_tags=load_tags,
+        load_period=load_period,
+        service_level=service_level,
+        security=security,
     )
     run_until_signal(_serve(options, (cert or pki_dir / CERT_FILE) if secured else None))
 

@@ -67,7 +67,7 @@ def apply_environment(data: Any, environ: Mapping[str, str], report: Report) -> 
         steps = _steps(name, data)
         path = _key_path(steps)
         try:
-            value = environ[name] if str in shape else _parse_block(name, environ[name], shape)
+            value = environ[name] if _is_text(environ[name], shape) else _parse_block(name, environ[name], shape)
         except ValueError as error:
             # With the key's path, so that the loader does not also call the key missing.
             report.refuse(path, str(error), name)
@@ -112,7 +112,9 @@ def _variables_of(model: type[Block], prefix: str) -> Iterator[tuple[str, _Shape
         if container is dict:
             yield name, (dict,)
             name += f"__{_ANY_NAME}"
-        if container in (list, tuple) and key != "publish":
+        if key == "server_name":
+            yield name, (str, list)
+        elif container in (list, tuple) and key != "publish":
             yield name, (list,)
         elif block:
             yield name, (dict, list) if key == "publish" else (dict,)
@@ -159,6 +161,10 @@ def _lay_over(data: Any, layer: dict[str, Any]) -> Any:
     if of_source and isinstance(sources, list):
         layer["sources"] = [overlay(sources[0], of_source)]
     return overlay(data, layer)
+
+
+def _is_text(value: str, shape: _Shape) -> bool:
+    return str in shape and not (list in shape and value.lstrip().startswith("["))
 
 
 def _parse_block(name: str, text: str, shape: _Shape) -> Any:

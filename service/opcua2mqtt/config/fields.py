@@ -158,6 +158,10 @@ def parse_file_name(value: object) -> Path:
     return Path(text)
 
 
+def _parse_texts(value: object) -> tuple[str, ...]:
+    return tuple(map(values.parse_text, value if isinstance(value, list | tuple) else [value]))
+
+
 def _parse_secret(value: object) -> SecretStr:
     secret = value if isinstance(value, SecretStr) else SecretStr(values.parse_text(value))
     if len(secret.get_secret_value().encode()) > 0xFFFF:
@@ -169,6 +173,9 @@ DURATION_PATTERN = rf"[0-9]+|([0-9]*\.?[0-9]+ ?({any_case('ms', 's', 'm', 'h', '
 DURATION_SCHEMA = text_like(DURATION_PATTERN, {"type": "integer", "minimum": 0})
 
 Text = Annotated[str, Parsed(values.parse_text, TEXT_SCHEMA)]
+Texts = Annotated[
+    tuple[str, ...], Parsed(_parse_texts, {"anyOf": [TEXT_SCHEMA, {"type": "array", "items": TEXT_SCHEMA}]})
+]
 Secret = Annotated[SecretStr, Parsed(_parse_secret, TEXT_SCHEMA)]
 Flag = Annotated[
     bool, Parsed(values.parse_flag, text_like(any_case("true", "false", "yes", "no", "on", "off"), {"type": "boolean"}))

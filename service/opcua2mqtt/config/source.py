@@ -17,6 +17,7 @@ from opcua2mqtt.config.fields import (
     PositiveDuration,
     Secret,
     Text,
+    Texts,
     checked_text,
     context_of,
     locate_file,
@@ -29,6 +30,9 @@ Kind = Literal["opcua"]
 SecurityPolicy = Literal["none", "basic256", "basic256sha256", "aes128_sha256_rsaoaep", "aes256_sha256_rsapss"]
 SecurityMode = Literal["none", "sign", "sign_and_encrypt"]
 AuthKind = Literal["anonymous", "username", "certificate"]
+Endpoint = Annotated[str, checked_text(parse_endpoint)]
+
+_MAX_BACKUPS = 7
 
 
 class AuthConfig(Block):
@@ -63,8 +67,8 @@ class CertConfig(Block):
     trust_server_certs: FileNames = Field((), description="Server certificates to pin.")
     trust_ca_certs: FileNames = Field((), description="Authorities whose server certificates are trusted.")
     accept_unknown_server_cert: Flag = Field(False, description="Development only: accept any server certificate.")
-    server_name: Text | None = Field(
-        None, description="The name to find in the server's certificate, if not the endpoint's host."
+    server_name: Texts = Field(
+        (), description="The name to find in the server's certificate, if not the endpoint's host. Of a list, any one."
     )
 
     @field_validator("pki_dir")
@@ -97,10 +101,10 @@ class CertConfig(Block):
 
     @field_validator("server_name")
     @classmethod
-    def _bare_name(cls, name: str | None) -> str | None:
-        if name is not None and (not name.strip() or "/" in name or not name.isprintable()):
+    def _bare_names(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if any(not name.strip() or "/" in name or not name.isprintable() for name in names):
             raise ValueError("must be a host name or an IP address, with no scheme or port")
-        return name
+        return names
 
 
 class ReconnectConfig(Block):
@@ -122,7 +126,8 @@ class ReconnectConfig(Block):
 class SourceConfig(Block):
     """How to get a session with one server."""
 
-    endpoint: Annotated[str, checked_text(parse_endpoint)] = Field(description="opc.tcp://host:port")
+    endpoint: Endpoint = Field(description="opc.tcp://host:port")
+    backup_endpoints: tuple[Endpoint, ...] = Field((), description="The other servers of a redundant set, in order.")
     security_policy: Annotated[SecurityPolicy, one_of(SecurityPolicy)] = Field(
         description="One of none, basic256sha256, aes128_sha256_rsaoaep, aes256_sha256_rsapss and the old basic256."
     )
@@ -141,6 +146,24 @@ class SourceConfig(Block):
     @property
     def port(self) -> int:
         return parse_endpoint(self.endpoint).port
+
+    @property
+    def servers(self) -> tuple["SourceConfig", ...]:
+        """These settings for each server of the set by itself, in order."""
+        return tuple(
+            self.model_copy(update={"endpoint": endpoint, "backup_endpoints": ()})
+            for endpoint in (self.endpoint, *self.backup_endpoints)
+        )
+
+    @field_validator("backup_endpoints")
+    @classmethod
+    def _other_servers(cls, backups: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if len(backups) > _MAX_BACKUPS:
+            raise ValueError(f"has {len(backups)} entries, and the limit is {_MAX_BACKUPS}")
+        urls = [parse_endpoint(each) for each in (info.data.get("endpoint"), *backups) if each]
+        if len({(url.host.lower(), url.port, url.path.rstrip("/")) for url in urls}) < len(urls):
+            raise ValueError("names a server twice; list only the others beside endpoint, each once")
+        return backups
 
     @field_validator("security_mode")
     @classmethod

@@ -105,9 +105,9 @@ class RunningGroups:
             if self._is_outdated(group_id):
                 running.task.cancel()
 
-    async def run(self, heartbeat: float) -> None:
-        """Until the connection is of no more use."""
-        upkeep = [self._start(self._follow_edits()), self._start(self._session.keep_alive(heartbeat))]
+    async def run(self, beside: list[Coroutine[Any, Any, None]]) -> None:
+        """Until the connection is of no more use, or some of the work `beside` the groups fails."""
+        upkeep = [self._start(work) for work in (self._follow_edits(), *beside)]
         try:
             await self._publishing.run()
         finally:

@@ -40,12 +40,12 @@ class Attempts:
 
 
 class Retry:
-    """Decides the wait before each of one source's attempts."""
+    """Decides the wait before each attempt on one server."""
 
     def __init__(self, config: ReconnectConfig, attempts: Attempts) -> None:
         self.attempts = attempts
         self._config = config
-        self._backoff = Backoff(config.min_backoff, config.max_backoff)
+        self.backoff = Backoff(config.min_backoff, config.max_backoff)
         self._refusal_wait = _FIRST_WAIT
 
     def wait_for_turn(self, now_us: int) -> float:
@@ -56,12 +56,15 @@ class Retry:
         self.attempts.password_refusals = 0
         self._refusal_wait = _FIRST_WAIT
 
+    def is_steady(self, streamed: float) -> bool:
+        return streamed >= min(STEADY_AFTER, self._config.max_backoff)
+
     def after(self, failure: BridgeError, peer: str | None, streamed: float) -> float | None:
         """Seconds to wait, or None to give up. `streamed` is for how long the attempt brought values."""
-        if streamed >= min(STEADY_AFTER, self._config.max_backoff):
-            self._backoff.reset()
+        if self.is_steady(streamed):
+            self.backoff.reset()
         if not isinstance(failure, AuthFailed):
-            return self._backoff()
+            return self.backoff()
         attempts = self.attempts
         if not isinstance(failure, Refused) or peer != attempts.accepted_peer:
             return None

@@ -1,30 +1,29 @@
 """The one owner of a source's connection: it connects, gets a session, runs the groups in it, and connects again."""
 
 import asyncio
-import time
 from collections.abc import Callable
 
-import structlog
-
 from opcua2mqtt.config import Group, Source
-from opcua2mqtt.errors import AuthFailed, BridgeError, LinkError
-from opcua2mqtt.model import now_us
+from opcua2mqtt.errors import AuthFailed, LinkError
+from opcua2mqtt.model import Gap
 from opcua2mqtt.opcua.groups import GroupReader, RunningGroups
-from opcua2mqtt.opcua.resume.digests import peer_digest
+from opcua2mqtt.opcua.redundancy.choice import PassedOver
+from opcua2mqtt.opcua.redundancy.handover import Handover
+from opcua2mqtt.opcua.redundancy.server import Server
+from opcua2mqtt.opcua.redundancy.servers import Servers
+from opcua2mqtt.opcua.redundancy.watch import LevelWatch
+from opcua2mqtt.opcua.report import SourceReport
 from opcua2mqtt.opcua.resume.memory import Memory
 from opcua2mqtt.opcua.resume.resumer import Resumer
-from opcua2mqtt.opcua.retry import Attempts, Retry
 from opcua2mqtt.opcua.session.calls import Session
-from opcua2mqtt.opcua.session.connect import Link, connect
-from opcua2mqtt.opcua.session.sizes import CallSizes
+from opcua2mqtt.opcua.session.connect import Link, Ticket, connect
 from opcua2mqtt.opcua.sink import Sink, SourceStore
 from opcua2mqtt.opcua.subscription import revised
 from opcua2mqtt.opcua.subscription.sizing import QueueBudget
 from opcua2mqtt.pki import PkiError
 from opcua2mqtt.status import SourceStatus
 
-log = structlog.get_logger()
-
+_CHANGE_OF_SERVER = "the source changed to another server"
 _HEARTBEAT = 4.5  # seconds without a request; with the default request_timeout, silence is then noticed within ten
 
 
@@ -39,22 +38,28 @@ class SourceReader:
         ephemeral = config.cert is not None and config.cert.ephemeral
         # Whether a stop leaves the session on the server, for the next start to resume.
         self.leave_session = store.durable and config.reconnect.resume_window > 0 and not ephemeral
-        self.was_refused = False  # whether that is how the last attempt ended
         self._id = source.id
         self._config = config
         self._sink_of = sink_of
-        self._store = store
         self._status = status
-        self._retry = Retry(config.reconnect, Attempts.load(store.load_attempts()))
-        self._sizes = CallSizes(source.id)
+        self._report = SourceReport(status)
+        self._servers = Servers(config, store, status)
         self._memory = Memory(store, config.reconnect.resume_window)
         self._resumer = Resumer(self._memory, source.id)
+        self._handover = Handover(self._servers, self._memory, self._resumer, self._declare_change)
         self._budget = QueueBudget(self._queues_changed)
         self._readers: dict[str, GroupReader] = {}
         self._running: RunningGroups | None = None
-        self._peer: str | None = None
-        self._streaming_since: float | None = None
         self.edit(source)
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether that is how the last attempt ended, on each of its servers."""
+        return all(server.refused for server in self._servers.choice.servers)
+
+    def forgive(self) -> None:
+        """Servers that have refused us are asked again when they are next needed."""
+        self._servers.choice.forgive()
 
     def edit(self, source: Source) -> None:
         """Takes up a change of the groups."""
@@ -72,8 +77,14 @@ class SourceReader:
                 reader.nodes.edit(group)
                 if group.mode != "subscribe":
                     self._budget.claim(group.id, {})
+        self._name_server()
         if self._running:
             self._running.edited()
+
+    def _name_server(self) -> None:
+        if in_use := self._servers.choice.in_use:
+            for reader in self._readers.values():
+                reader.sink.read_from(in_use.endpoint)
 
     def _queues_changed(self) -> None:
         for reader in self._readers.values():
@@ -82,67 +93,84 @@ class SourceReader:
     async def run(self) -> None:
         """Until cancelled, or until a refusal is final."""
         self._memory.load((reader.group, reader.sink) for reader in self._readers.values())
+        choice = self._servers.choice
         try:
-            while (wait := await self._attempt()) is not None:
-                await asyncio.sleep(wait)
+            server = choice.next_server()
+            while server:
+                await self._attempt(server)
+                if server := choice.next_server():
+                    self._report.note_retry(self._servers.trouble, choice.rest_of(server))
+            self._report.note_final_refusal(self._servers.trouble)
         except asyncio.CancelledError:
             self._status.enter("stopped")
             raise
 
-    async def _attempt(self) -> float | None:
-        """Returns the seconds until the next, if there is to be one."""
-        retry = self._retry
-        await asyncio.sleep(retry.wait_for_turn(now_us()))
-        retry.attempts.attempt_us = now_us()
-        self._store.save_attempts(retry.attempts.dump())
-        self._streaming_since = None
-        self.was_refused = False
+    async def _attempt(self, server: Server) -> None:
         try:
-            self._peer = peer_digest(self._config)
-            await self._connect(self._peer, same_run=False)
-            await self._connect(self._peer, same_run=True)  # see Resumer.establish
+            peer = await self._servers.take_turn(server)
+            await self._connect(server, peer, again=False)
+            await self._connect(server, peer, again=True)  # see Resumer.establish and Handover.establish
+        except PassedOver:
+            self._report.end_attempt()
         # A certificate's file may be missing for a moment while a secret is replaced.
         except (LinkError, PkiError, AuthFailed) as failure:
-            streamed = time.monotonic() - (self._streaming_since or time.monotonic())
-            wait = retry.after(failure, self._peer, streamed)
-            self.was_refused = isinstance(failure, AuthFailed)
-            if self.was_refused:
-                self._store.save_attempts(retry.attempts.dump())
-            self._report_failure(failure, wait)
-            return wait
-        raise AssertionError("a connection with a session ends only by raising")
+            self._servers.note_failure(server, failure, self._report.end_attempt())
+        else:
+            raise AssertionError("a connection with a session ends only by raising")
 
-    async def _connect(self, peer: str, *, same_run: bool) -> None:
-        memory = self._memory
-        async with connect(self._config) as link:
-            self._note_certificates(link)
-            if memory.peer != peer:
-                memory.peer = peer
-                memory.begin_session(None, None)
-            memory.keep_resumable(reader.group for reader in self._readers.values())
-            session = Session(link.channel, self._sizes)
+    async def _connect(self, server: Server, peer: str, *, again: bool) -> None:
+        async with connect(server.config) as link:
+            self._report.note_certificates(link)
+            session = Session(link.channel, server.sizes)
             try:
-                if ticket := await self._resumer.establish(link, session, same_run=same_run):
+                if ticket := await self._establish(server, peer, link, session, again=again):
                     session.timeout = ticket.timeout
-                    await self._read(session, peer)
+                    await self._read(server, session)
             except asyncio.CancelledError:
                 await self._close_unless_resumable(link, resumable=self.leave_session)
+                raise
+            except PassedOver:
+                await self._close_unless_resumable(link, resumable=self._handover.is_mirrored)
                 raise
             except LinkError:
                 if not link.channel.transport.failure:
                     await self._close_unless_resumable(link, resumable=True)
                 raise
 
-    async def _read(self, session: Session, peer: str) -> None:
-        self._retry.accepted(peer)
-        self._store.save_attempts(self._retry.attempts.dump())
-        self._note_session_timeout(session.timeout)
+    async def _establish(
+        self, server: Server, peer: str, link: Link, session: Session, *, again: bool
+    ) -> Ticket | None:
+        memory = self._memory
+        if memory.peer != peer and not self._servers.is_redundant:
+            memory.peer = peer
+            memory.begin_session(None, None)
+        memory.keep_resumable(reader.group for reader in self._readers.values())
+        if self._servers.is_redundant:
+            return await self._handover.establish(server, peer, link, session, again=again)
+        if ticket := await self._resumer.establish(link, session, same_run=again):
+            self._servers.note_login(server, peer)
+        return ticket
+
+    def _declare_change(self, session: Session) -> None:
+        for reader in self._readers.values():
+            if checkpoint := reader.sink.checkpoint:
+                since = checkpoint.complete_by(session.channel.clock_offset_us).earlier(checkpoint.lag_us)
+                reader.sink.declare(Gap.since(since, _CHANGE_OF_SERVER))
+        self._budget.forget_refusal()
+
+    async def _read(self, server: Server, session: Session) -> None:
         reconnect = self._config.reconnect
+        subscribed = any(reader.group.mode != "poll" for reader in self._readers.values())
+        self._report.note_revised(revised.of_session(session.timeout, reconnect.resume_window) if subscribed else [])
+        self._name_server()
         self._running = RunningGroups(
             session, self._readers, self._memory, reconnect, self._budget, self._note_progress
         )
+        beside = [session.keep_alive(min(session.timeout / 3, _HEARTBEAT))]
+        if self._servers.is_redundant:
+            beside.append(LevelWatch(self._servers, server, session).run(self._handover.close_left_behind))
         try:
-            await self._running.run(min(session.timeout / 3, _HEARTBEAT))
+            await self._running.run(beside)
         finally:
             self._running = None
 
@@ -156,41 +184,4 @@ class SourceReader:
             await memory.forget()
 
     def _note_progress(self) -> None:
-        """The source streams once each group does, or has failed."""
-        status = self._status
-        groups = [reader.status for reader in self._readers.values()]
-        if self._streaming_since is None and all(group.streaming or group.reason for group in groups):
-            self._streaming_since = time.monotonic()
-            status.enter("streaming")
-            log.info("source.streaming", source=status.id, endpoint=status.endpoint, nodes=status.tag_count)
-
-    def _report_failure(self, failure: BridgeError, wait: float | None) -> None:
-        status = self._status
-        if wait is None:
-            log.error("auth.failed", source=status.id, reason=str(failure))
-            status.enter("failed", f"auth.failed: {failure}")
-            return
-        status.reconnects += 1
-        if status.enter("connecting", str(failure)):
-            log.warning("source.disconnected", source=status.id, reason=str(failure), retry_in=round(wait, 2))
-
-    def _note_session_timeout(self, timeout: float) -> None:
-        status = self._status
-        subscribed = any(reader.group.mode != "poll" for reader in self._readers.values())
-        sentences = revised.of_session(timeout, self._config.reconnect.resume_window) if subscribed else []
-        if sentences != status.session_revised:
-            status.session_revised = sentences
-            for sentence in sentences:
-                log.warning("source.revised", source=status.id, granted=sentence)
-
-    def _note_certificates(self, link: Link) -> None:
-        certificates = {
-            "client": link.client.certificate if link.client else None,
-            "user": link.user.certificate if link.user else None,
-            "server": link.server if link.client else None,
-        }
-        self._status.certificate_expiry = {
-            role: certificate.not_valid_after_utc.timestamp()
-            for role, certificate in certificates.items()
-            if certificate
-        }
+        self._report.note_progress(reader.status for reader in self._readers.values())

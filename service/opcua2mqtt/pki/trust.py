@@ -53,7 +53,7 @@ def judge_server(
     if revocation := _revocation(lineage(certificate, [*authorities, *chain[1:]]), store):
         raise _refusal(certificate, [_Flaw(revocation)])
 
-    flaws = list(_defects(certificate, cert.server_name or host, application_uri, policy, now))
+    flaws = list(_defects(certificate, cert.server_name or [host], application_uri, policy, now))
     if not pinned and (distrust := _distrust(chain, cert, authorities, trusted, now)):
         flaws.append(distrust._replace(text=f"{distrust.text} {_offer_pin(certificate, cert, store, trusted)}"))
     if flaws:
@@ -97,7 +97,7 @@ def _revocation(ancestry: Sequence[x509.Certificate], store: TrustStore) -> str 
 
 
 def _defects(
-    certificate: x509.Certificate, host: str, application_uri: str | None, policy: str | None, now: datetime
+    certificate: x509.Certificate, hosts: Sequence[str], application_uri: str | None, policy: str | None, now: datetime
 ) -> Iterator[_Flaw]:
     """What rules a certificate out however it is trusted."""
     if problem := certificates.validity_problem(certificate, now):
@@ -109,9 +109,10 @@ def _defects(
     if problem := certificates.key_problem(certificate, policy):
         yield _Flaw(f"It {problem}. Give the server a new certificate.")
     names = certificates.host_names(certificate)
+    host = " or ".join(hosts)
     if not names:
         yield _Flaw(f"It names no host. Give the server a certificate for {printable(host)}.")
-    elif _canonical(host) not in map(_canonical, names):
+    elif set(map(_canonical, hosts)).isdisjoint(map(_canonical, names)):
         yield _Flaw(
             f"It is for another host: it names {printable(', '.join(names))}, and not {printable(host)}. "
             "If this is the right server, set cert.server_name to one of those names."

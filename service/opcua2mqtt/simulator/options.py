@@ -35,4 +35,5 @@ class SimulatorOptions:
     counter_period: float = 1.0
     load_tags: int = 0
     load_period: float = 1.0
+    service_level: int = 255
     security: Security = field(default_factory=Security)

@@ -13,6 +13,7 @@ from opcua2mqtt.simulator.line import Line
 from opcua2mqtt.simulator.load import Counter, Load
 from opcua2mqtt.simulator.options import APPLICATION_URI, Security, SimulatorOptions
 from opcua2mqtt.simulator.samples import add_samples
+from opcua2mqtt.simulator.service_level import set_service_level
 from opcua2mqtt.simulator.space import NAMESPACE_URI, Space
 from opcua2mqtt.simulator.structures import define_structures
 
@@ -45,6 +46,7 @@ class Simulator:
     async def start(self) -> None:
         options = self.options
         await self._set_up_server(options.security)
+        await set_service_level(self.server, options.service_level)
         structures = await define_structures(self.server)
         line = Line(self.space, structures)
         load = Load(self.space, options.load_tags)

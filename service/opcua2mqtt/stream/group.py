@@ -51,6 +51,7 @@ class GroupWriter:
         self._lineup = Lineup(record.cursors, destination, new_queue, status)
         self._gaps = Gaps(source_status, status)
         self._attributes: dict[str, str] = {}
+        self._endpoint: str | None = None  # of the server in use, in a redundant set
         self._keyframe_interval = math.inf
         self._filtered: TagTable | None = None
         self._deadbands = DeadbandFilter()
@@ -62,7 +63,7 @@ class GroupWriter:
 
     def configure(self, source: Source, group: Group) -> None:
         """At the start, and after each edit. It holds from the next message on."""
-        self._attributes = {"opcua.endpoint": source.config.endpoint, "opcua.source": source.id}
+        self._attributes = {"opcua.endpoint": self._endpoint or source.config.endpoint, "opcua.source": source.id}
         if group.id:
             self._attributes["opcua.group"] = group.id
         interval = group.subscribe.keyframe_interval or math.inf
@@ -73,6 +74,11 @@ class GroupWriter:
         self.wants_infos = any(FORMATS[stream.format].needs_infos(stream) for stream in group.streams)
         self._lineup.configure(source, group)
         self._stage()
+
+    def read_from(self, endpoint: str) -> None:
+        """The values that follow come from this server of a redundant set."""
+        self._endpoint = endpoint
+        self._attributes["opcua.endpoint"] = endpoint
 
     def close(self) -> None:
         """What its streams have left in the outbox is still delivered.

@@ -74,6 +74,13 @@ class Memory:
         self.abandoned = set()
         return groups
 
+    def move_to(self, peer: str) -> None:
+        """The session has been activated on another server, with its subscriptions."""
+        self.peer = peer
+        self.server_started = None
+        for group in self.groups.values():
+            group.note_other_server()
+
     async def forget(self) -> None:
         self.begin_session(None, None)
         await self.save()
@@ -115,6 +122,14 @@ class GroupMemory:
         if not confirmed or monitored.fruitless_resumptions >= _MAX_FRUITLESS:
             return False
         return group is self._planned or monitored.plan == plan_digest(group, self._memory.resume_window)
+
+    def note_other_server(self) -> None:
+        """Its clock is another, so the time of a message can no longer show that it is a repeat."""
+        self.monitored.fruitless_resumptions += 1
+        self.monitored.transferred = False
+        if checkpoint := self._sink.checkpoint:
+            positions = tuple(position._replace(publish_ticks=0) for position in checkpoint.positions)
+            self._sink.note_checkpoint(checkpoint._replace(positions=positions))
 
     def withdraw(self) -> bool:
         """Returns whether the disk took it."""

@@ -41,7 +41,7 @@ class Resumer:
         timeout = session_timeout(memory.resume_window)
         old = memory.ticket
         # After a restart a counted token may be another client's, and activating it would take that client's session.
-        if old and _is_counter(old.token) and not same_run and (new := await self._open_if_room(link, timeout)):
+        if old and is_counter(old.token) and not same_run and (new := await self._open_if_room(link, timeout)):
             return await self._keep_if_restarted(link, session, new)
         if old and await self._reactivate(link, session, old):
             if memory.groups:
@@ -108,7 +108,7 @@ class Resumer:
         self._hang_ups = 0
         await memory.save()  # the next activation needs the new nonce
         await session.learn_server()
-        if _is_counter(ticket.token) and not _same_run(session, memory.server_started):
+        if is_counter(ticket.token) and not _same_run(session, memory.server_started):
             await memory.forget()
             raise LinkError("the server has restarted, and our token now belongs to another session")
         return True
@@ -151,7 +151,7 @@ def _transfer_status(reader: Reader) -> int:
     return status
 
 
-def _is_counter(token: bytes) -> bool:
+def is_counter(token: bytes) -> bool:
     """Whether the token is a small number, as servers make that count their sessions."""
     identifier = Reader(token).node_id().identifier
     return isinstance(identifier, int) and identifier < 1 << 24

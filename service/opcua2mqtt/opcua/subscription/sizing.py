@@ -71,6 +71,11 @@ class QueueBudget:
         self._refused = True
         self._share()
 
+    def forget_refusal(self) -> None:
+        """Another server may have more."""
+        self._refused = False
+        self._share()
+
     def cut(self, request: ItemRequest) -> ItemRequest:
         return request._replace(queue_size=min(request.queue_size, self.largest)) if request.auto else request
 
