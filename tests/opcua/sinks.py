@@ -8,6 +8,7 @@ class ListSink:
 
     keyframe_due_at = math.inf
     wants_infos = False
+    reading = False
 
     def __init__(self):
         self.checkpoint = None
@@ -32,6 +33,12 @@ class ListSink:
         if self.keyframe_owed:
             self.keyframe_owed = False
             self.keyframes += current()
+
+    def reading_began(self):
+        self.reading = True
+
+    def reading_ended(self, seconds_ago=0):
+        self.reading = False
 
     def declare(self, gap):
         self.gaps.append(gap)

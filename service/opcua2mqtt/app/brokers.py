@@ -1,6 +1,7 @@
 """The running publishers: one for each broker."""
 
 import asyncio
+from collections.abc import Callable
 
 import structlog
 
@@ -24,6 +25,7 @@ class Brokers:
 
     def __init__(self, tasks: asyncio.TaskGroup, config: Config, status: Status, outbox: Outbox) -> None:
         self.running: dict[str, MqttConfig] = {}
+        self.on_connected: Callable[[str], None] = lambda _name: None
         self._tasks = tasks
         self._config = config
         self._status = status
@@ -50,6 +52,7 @@ class Brokers:
             raise BridgeError(f"cannot use state_dir {self._config.state_dir}: {error}") from None
         status = BrokerStatus(key=broker_key(name), url=broker.shown_url, client_id=client_id)
         publisher = Publisher(broker, self._outbox.backlog(name), status, self._status.sources)
+        publisher.on_connected = lambda: self.on_connected(name)
         for source in self._status.sources.values():
             publisher.status_topics.watch(source)
         self.running[name] = broker

@@ -61,6 +61,8 @@ class Service:
         async with asyncio.TaskGroup() as tasks:
             on_start = brokers.watch if brokers else lambda _source: None
             sources = Sources(tasks, self._config, self._status, destination, on_start, self._stop.set)
+            if brokers:
+                brokers.on_connected = sources.broker_connected
             await sources.apply(self._config.own_sources())
             log.info("bridge.started", sources=len(self._status.sources))
             reloading = tasks.create_task(self._reloader.run(sources, brokers))

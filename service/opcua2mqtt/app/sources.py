@@ -80,6 +80,9 @@ class Sources:
     async def stop(self) -> None:
         await self._stop(list(self._running))
 
+    def broker_connected(self, broker: str) -> None:
+        self._writers.broker_connected(broker)
+
     def _start(self, source: Source) -> None:
         running = _Running(source, SourceStatus(source.id, source.config.endpoint))
         self._status.sources[source.id] = running.status

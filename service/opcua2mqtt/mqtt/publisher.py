@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import aiomqtt
@@ -34,6 +34,7 @@ class Publisher:
         self, config: MqttConfig, backlog: Backlog, status: BrokerStatus, sources: Mapping[str, SourceStatus]
     ) -> None:
         """`status` must already hold the broker's key and our client id."""
+        self.on_connected: Callable[[], None] = lambda: None
         self._backlog = backlog
         self._status = status
         self._wake = backlog.arrived
@@ -66,6 +67,7 @@ class Publisher:
             try:
                 await self._greet(connection, window)
                 self._backoff.reset()
+                self.on_connected()
                 await self._publish(connection, window)
             except asyncio.CancelledError:
                 await self._take_leave(connection, window)

@@ -30,6 +30,7 @@ from opcua2mqtt.opcua.subscription.subscriber import Subscriber
 from opcua2mqtt.opcua.tasks import cancel
 from opcua2mqtt.status import GroupStatus
 
+HEARTBEAT = 4.5  # seconds without a request; with the default request_timeout, silence is then noticed within ten
 _MAX_LOSSES = 3  # of a group's subscriptions in a row, before a new connection is tried
 
 
@@ -39,6 +40,7 @@ class GroupReader:
     def __init__(self, source_id: str, group: Group, sink: Sink, status: GroupStatus) -> None:
         self.nodes = Nodes(source_id, group, status)
         self.sink = sink
+        sink.reading_ended()
         self.status = status
         for spec in group.nodes:  # so that they are shown while the server is away
             if not isinstance(spec.target, Subtree):
@@ -175,6 +177,10 @@ class RunningGroups:
                     raise
                 wait = backoff()
                 self._report_failure(reader, failure, wait)
+            finally:
+                # A link that has gone silent is noticed late. It was lost when an answer was due at the latest.
+                silence = time.monotonic() - self._session.channel.transport.last_received
+                reader.sink.reading_ended(max(silence - HEARTBEAT, 0))
             await self._delete_abandoned()
             await self._session.channel.sleep(wait)
 
@@ -182,6 +188,7 @@ class RunningGroups:
         group = reader.group
 
         def on_streaming() -> None:
+            reader.sink.reading_began()
             if not reader.status.streaming:
                 self._failed.discard(group.id)
                 reader.status.streaming = True

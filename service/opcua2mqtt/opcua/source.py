@@ -6,7 +6,7 @@ from collections.abc import Callable
 from opcua2mqtt.config import Group, Source
 from opcua2mqtt.errors import AuthFailed, LinkError
 from opcua2mqtt.model import Gap
-from opcua2mqtt.opcua.groups import GroupReader, RunningGroups
+from opcua2mqtt.opcua.groups import HEARTBEAT, GroupReader, RunningGroups
 from opcua2mqtt.opcua.redundancy.choice import PassedOver
 from opcua2mqtt.opcua.redundancy.handover import Handover
 from opcua2mqtt.opcua.redundancy.server import Server
@@ -24,7 +24,6 @@ from opcua2mqtt.pki import PkiError
 from opcua2mqtt.status import SourceStatus
 
 _CHANGE_OF_SERVER = "the source changed to another server"
-_HEARTBEAT = 4.5  # seconds without a request; with the default request_timeout, silence is then noticed within ten
 
 
 class SourceReader:
@@ -166,7 +165,7 @@ class SourceReader:
         self._running = RunningGroups(
             session, self._readers, self._memory, reconnect, self._budget, self._note_progress
         )
-        beside = [session.keep_alive(min(session.timeout / 3, _HEARTBEAT))]
+        beside = [session.keep_alive(min(session.timeout / 3, HEARTBEAT))]
         if self._servers.is_redundant:
             beside.append(LevelWatch(self._servers, server, session).run(self._handover.close_left_behind))
         try:

@@ -19,6 +19,7 @@ from opcua2mqtt.stream.deadband import DeadbandFilter
 from opcua2mqtt.stream.destination import Destination
 from opcua2mqtt.stream.gaps import Gaps
 from opcua2mqtt.stream.lineup import Lineup
+from opcua2mqtt.stream.presence import Presence
 from opcua2mqtt.stream.records import GroupRecord
 from opcua2mqtt.stream.stream import Draft, StreamWriter
 
@@ -45,6 +46,7 @@ class GroupWriter:
         self.status = status
         self.keyframe_due_at = math.inf
         self.wants_infos = False  # whether a stream uses what the server says about the tags
+        self.presence = Presence()
         self._key = key
         self._destination = destination
         self._source_status = source_status
@@ -85,8 +87,17 @@ class GroupWriter:
 
         Its reader may take a moment to stop. By then the record may be another writer's, so nothing more is stored.
         """
+        self.presence.stop()
         self._closed = True
         self._lineup.close()
+
+    def reading_began(self) -> None:
+        """The group is being read, for the first time or again."""
+        self.presence.reading_began()
+
+    def reading_ended(self, seconds_ago: float = 0) -> None:
+        """The group is not being read, until `reading_began` or the next commit."""
+        self.presence.reading_ended(seconds_ago)
 
     def declare(self, gap: Gap) -> None:
         """Changes were not read. It goes on the next message of every stream."""
@@ -139,6 +150,8 @@ class GroupWriter:
         self, tags: TagTable, batches: Sequence[Batch], since: Instant, checkpoint: Checkpoint | None
     ) -> None:
         """The batches, at least one, hold the changes from `since` on. Without a checkpoint, more of them follow."""
+        if batches[-1].origin != "history":
+            self.presence.reading_began()
         if tags.bands:
             batches = [self._filter_for(tags).filter(batch, tags.bands) for batch in batches]
         for batch in batches:

@@ -30,6 +30,7 @@ class Writers:
         self._destination = destination
         self._open: dict[str, GroupWriter] = {}
         self._unreported: dict[str, Gap] = {}  # by key: declared for a group that has not been opened since
+        self._connected_brokers: set[str] = set()  # those that this process has reached at least once
         stored = self._closed_records()
         used_queues = [cursor.queue for record in stored.values() for cursor in record.cursors]
         self._queues = itertools.count(max(destination.highest_queue, *used_queues, 0) + 1)
@@ -55,6 +56,12 @@ class Writers:
 
     def close(self, source_id: str, group_id: str) -> None:
         self._open.pop(group_key(source_id, group_id)).close()
+
+    def broker_connected(self, broker: str) -> None:
+        if broker in self._connected_brokers:
+            for writer in self._open.values():
+                writer.presence.broker_came_back(broker)
+        self._connected_brokers.add(broker)
 
     def _closed_records(self) -> dict[str, GroupRecord]:
         return {
