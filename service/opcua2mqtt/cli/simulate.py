@@ -35,6 +35,9 @@ def command(
     service_level: Annotated[
         int, typer.Option(min=0, max=255, help="Its ServiceLevel: 0 is maintenance, 1 no data, 200 and up healthy.")
     ] = 255,
+    history: Annotated[
+        float | None, typer.Option(parser=duration, metavar="DURATION", help="Keep every tag's history for this long.")
+    ] = None,
     secure: Annotated[bool, typer.Option("--secure", help="Offer the three secure policies, and not none.")] = False,
     policy: Annotated[
         list[Policy] | None, typer.Option(case_sensitive=False, metavar="NAME", help=_POLICY_HELP)
@@ -87,6 +90,7 @@ def command(
         load_tags=load_tags,
         load_period=load_period,
         service_level=service_level,
+        history=history,
         security=security,
     )
     run_until_signal(_serve(options, (cert or pki_dir / CERT_FILE) if secured else None))

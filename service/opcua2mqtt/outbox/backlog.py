@@ -3,6 +3,7 @@
 - Each queue has a read position. Every message up to it is lent, or was passed over by the caller, who moves the
   position back when that message's time has come.
 - The queues take turns, so that a stream with a long backlog or a flood delays no other.
+- History has its turn only when nothing else is left to read.
 """
 
 import asyncio
@@ -27,6 +28,7 @@ class Backlog:
         self._message_left = message_left
         self._positions: dict[Queue, int] = {}  # the id after which each queue is read on
         self._turns: deque[Queue] = deque()  # the queues that may have messages after their position
+        self._history_turns: deque[Queue] = deque()
         self._in_turns: set[Queue] = set()
         self._handed_out: dict[int, OpenRow] = {}  # the row of each message that the last read returned
 
@@ -35,15 +37,18 @@ class Backlog:
 
     @property
     def has_unread(self) -> bool:
-        return bool(self._turns)
+        return bool(self._in_turns)
 
     def notice(self, queue: Queue) -> None:
         """The queue has messages that have not been read."""
         self._positions.setdefault(queue, 0)
         if queue not in self._in_turns:
             self._in_turns.add(queue)
-            self._turns.append(queue)
+            self._turns_of(queue).append(queue)
         self.arrived.set()
+
+    def _turns_of(self, queue: Queue) -> deque[Queue]:
+        return self._history_turns if queue.history else self._turns
 
     def look_again(self) -> None:
         """A read may have failed, and the publisher's timers are due now and then."""
@@ -56,12 +61,13 @@ class Backlog:
         self._handed_out = {}
         taken: list[Stored] = []
         bytes_left = _READ_BYTES
-        waiting = len(self._turns)
+        turns = self._turns or self._history_turns
+        waiting = len(turns)
         quota = max(limit // max(waiting, 1), 1)
         for _ in range(waiting):
             if len(taken) >= limit or bytes_left <= 0:
                 return taken
-            queue = self._turns.popleft()
+            queue = turns.popleft()
             count = 0
             for stored in islice(self._unlent(queue, self._positions[queue]), quota):
                 taken.append(stored)
@@ -71,10 +77,10 @@ class Backlog:
                 if bytes_left <= 0:
                     break
             if (count == quota or bytes_left <= 0) and self._positions[queue] < queue.newest_id:
-                self._turns.append(queue)
+                self._turns_of(queue).append(queue)
             else:
                 self._in_turns.remove(queue)
-        self._turns.rotate(-1)  # a caller with room for only a few must not always begin with the same queue
+        turns.rotate(-1)  # a caller with room for only a few must not always begin with the same queue
         return taken
 
     def peek(self, queue: int, from_id: int, limit: int) -> list[Stored]:
@@ -103,7 +109,7 @@ class Backlog:
             self._positions[its_queue] = message_id - 1
             if its_queue not in self._in_turns:
                 self._in_turns.add(its_queue)
-                self._turns.appendleft(its_queue)
+                self._turns_of(its_queue).appendleft(its_queue)
 
     def lend(self, message: Stored) -> None:
         """It is on its way to the broker, and is neither read again nor dropped until it is settled."""

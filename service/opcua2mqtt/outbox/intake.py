@@ -11,6 +11,7 @@ from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 from opcua2mqtt.config import BufferConfig
+from opcua2mqtt.model import Message
 from opcua2mqtt.outbox.admission import Claim, Holder, Remedy, remedies
 from opcua2mqtt.outbox.eviction import evict
 from opcua2mqtt.outbox.ledger import Ledger
@@ -20,6 +21,7 @@ from opcua2mqtt.outbox.queue import Queue
 from opcua2mqtt.outbox.room import Amount, Room
 from opcua2mqtt.outbox.rows import size_of
 from opcua2mqtt.outbox.shortages import Shortages
+from opcua2mqtt.outbox.spare import spare_count
 from opcua2mqtt.status import OutboxStatus
 
 _NOTHING = Amount(0, 0)
@@ -64,6 +66,18 @@ class Intake:
         while isinstance(outcome := self._pass(offers, time.monotonic() - started), _Retry):
             await (self.patience.wait(outcome.queue, outcome.wait) if outcome.wait else asyncio.sleep(0))
         return outcome
+
+    def admit_history(self, queue: Queue, messages: Sequence[Message]) -> Admission:
+        """What finds no spare room is left for later. Nothing waits here, and nothing is dropped for it."""
+        admission = Admission(messages)
+        costs = self._leave_out_too_large(admission)
+        count = spare_count(queue, costs, self._ledger.queues.values(), self._room)
+        admission.later = admission.admitted[count:]
+        admission.admitted = admission.admitted[:count]
+        if admission.later and not count and self._room.is_all_free and not self._room.fitting(costs, _NOTHING):
+            admission.too_large = [*admission.too_large, admission.later[0]]
+            admission.later = admission.later[1:]
+        return admission
 
     def message_left(self, queue: Queue) -> None:
         self._ledger.refusing = False
@@ -156,7 +170,7 @@ class Intake:
         return [
             Holder(queue.number, self._room.share_of(queue), self.patience.is_stalled(queue))
             for queue in self._ledger.queues.values()
-            if queue.messages and queue is not claimant
+            if queue.messages and queue is not claimant and not queue.history
         ]
 
     def _shorten(self, short: _Shortfall, remedy: Remedy) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from opcua2mqtt.config import BufferConfig
+from opcua2mqtt.model import Message
 from opcua2mqtt.outbox.backlog import Backlog
 from opcua2mqtt.outbox.intake import Intake
 from opcua2mqtt.outbox.ledger import Ledger, Loss
@@ -72,6 +73,11 @@ class Outbox:
         queue.shares_reader = shares_reader
         status.waiting = queue.messages
 
+    def attach_history(self, number: int, broker: str, status: StreamStatus) -> None:
+        """For a stream that carries history."""
+        self.attach(number, broker, status, polled=False, shares_reader=False)
+        self._ledger.queues[number].history = True
+
     def detach(self, number: int) -> None:
         """The queue's stream is gone. What it holds is still delivered."""
         queue = self._ledger.queues[number]
@@ -85,6 +91,10 @@ class Outbox:
     async def admit(self, offers: Sequence[Offer]) -> list[Admission]:
         """What is to become of each offer. The room is there for a commit that follows with no `await` in between."""
         return await self._intake.admit(offers)
+
+    def admit_history(self, queue: int, messages: Sequence[Message]) -> Admission:
+        """As `admit`, but it takes only spare room, and does not wait for any."""
+        return self._intake.admit_history(self._ledger.queues[queue], messages)
 
     def stage(self, key: str, value: bytes) -> None:
         """The record goes with the next commit, or within a second."""

@@ -18,6 +18,7 @@ class Queue:
     newest_id: int = 0  # none of its messages has a higher one
     status: StreamStatus | None = None  # None once its stream is no longer configured
     polled: bool = False
+    history: bool = False  # if so, it takes only spare room, loses nothing to others, and is sent last
     moved_at: float = field(default_factory=time.monotonic)  # when a message last left it, or it was last empty
     waited: float = 0.0  # seconds that its stream has waited for room in vain
     shares_reader: bool = False  # whether that wait holds up other streams

@@ -36,4 +36,5 @@ class SimulatorOptions:
     load_tags: int = 0
     load_period: float = 1.0
     service_level: int = 255
+    history: float | None = None  # for how long each variable's changes are kept
     security: Security = field(default_factory=Security)

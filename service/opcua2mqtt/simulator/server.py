@@ -9,6 +9,7 @@ from asyncua import Server, ua
 
 from opcua2mqtt.errors import BridgeError, ConfigError
 from opcua2mqtt.simulator.access import GuardedServer
+from opcua2mqtt.simulator.history import History
 from opcua2mqtt.simulator.line import Line
 from opcua2mqtt.simulator.load import Counter, Load
 from opcua2mqtt.simulator.options import APPLICATION_URI, Security, SimulatorOptions
@@ -36,6 +37,7 @@ class Simulator:
         self.server = Server(self.access)
         self.space = Space(self.server)
         self.counter = Counter(self.space)
+        self.history = History(self.server, options.history) if options.history else None
         self._tasks: list[asyncio.Task[None]] = []
 
     @property
@@ -54,6 +56,8 @@ class Simulator:
         await self.counter.build()
         await add_samples(self.space, structures)
         await load.build()
+        if self.history:
+            await self.history.begin()
         try:
             await self.server.start()
         except OSError as error:

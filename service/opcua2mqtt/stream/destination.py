@@ -6,6 +6,7 @@ from typing import Protocol
 
 import orjson
 
+from opcua2mqtt.model import Message
 from opcua2mqtt.outbox import Admission, Entry, Loss, Offer
 from opcua2mqtt.status import StreamStatus
 
@@ -23,9 +24,11 @@ class Destination(Protocol):
     def highest_queue(self) -> int: ...
     def begin(self, on_loss: Callable[[Loss], None]) -> None: ...
     def attach(self, number: int, broker: str, status: StreamStatus, *, polled: bool, shares_reader: bool) -> None: ...
+    def attach_history(self, number: int, broker: str, status: StreamStatus) -> None: ...
     def detach(self, number: int) -> None: ...
     def has_room(self, queue: int) -> bool: ...
     async def admit(self, offers: Sequence[Offer]) -> list[Admission]: ...
+    def admit_history(self, queue: int, messages: Sequence[Message]) -> Admission: ...
     def stage(self, key: str, value: bytes) -> None: ...
     def commit(self, entries: Sequence[Entry], records: Mapping[str, bytes]) -> bool: ...
 
@@ -46,6 +49,9 @@ class Printer:
     def attach(self, number: int, broker: str, status: StreamStatus, *, polled: bool, shares_reader: bool) -> None:
         """It has no queues."""
 
+    def attach_history(self, number: int, broker: str, status: StreamStatus) -> None:
+        """It has no queues."""
+
     def detach(self, number: int) -> None:
         """It has no queues."""
 
@@ -54,6 +60,9 @@ class Printer:
 
     async def admit(self, offers: Sequence[Offer]) -> list[Admission]:
         return [Admission(offer.messages) for offer in offers]
+
+    def admit_history(self, queue: int, messages: Sequence[Message]) -> Admission:
+        return Admission(messages)
 
     def stage(self, key: str, value: bytes) -> None:
         self.records[key] = value
