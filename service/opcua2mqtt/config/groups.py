@@ -40,6 +40,11 @@ class Group:
     trigger: TriggerConfig | None = None  # only with mode: trigger
 
     @property
+    def is_read_whole(self) -> bool:
+        """Whether its values come from Reads of all its nodes. Those can wait for room without holding up others."""
+        return self.mode in ("poll", "trigger")
+
+    @property
     def subscribed(self) -> "Group":
         """The group as the server monitors it. Of a triggered group, that is the trigger alone."""
         if self.trigger is None:
@@ -48,7 +53,7 @@ class Group:
         block = SubscribeConfig.model_construct(
             publishing_interval=max(sampling, _FASTEST_TRIGGER_PUBLISHING), sampling_interval=sampling
         )
-        return replace(self, subscribe=block, nodes=(self.trigger.node,), streams=(), trigger=None)
+        return replace(self, mode="subscribe", subscribe=block, nodes=(self.trigger.node,), streams=(), trigger=None)
 
     @property
     def keeps_types(self) -> bool:

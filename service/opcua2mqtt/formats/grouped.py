@@ -23,7 +23,7 @@ def encode(stream: Stream, batch: Batch, tags: TagTable, attributes: dict[str, s
             part = batch if positions is None else batch.take(positions)
             values.update((by_handle[part.handles[i]], None) for i, code in part.statuses.items() if code & NOT_GOOD)
             flags = flagged(part, by_handle)
-        values["ts_us"] = _timestamp_us(batch, positions)
+        values["ts_us"] = batch.triggered_us or _timestamp_us(batch, positions)
         return Message(topic, orjson.dumps(values), attributes, flags, count)
 
     # A server sends a node's values one after another, so a repeat often shows at once.

@@ -1,7 +1,7 @@
 """The plain data that the layers hand to each other."""
 
 from opcua2mqtt.model.batch import ARRAY, NO_NATIVE, NOT_GOOD, TOO_LARGE, Batch, Native, Origin
-from opcua2mqtt.model.checkpoint import Checkpoint, ItemRecord, Position
+from opcua2mqtt.model.checkpoint import Checkpoint, ItemRecord, Position, TriggerState
 from opcua2mqtt.model.clock import EPOCH_TICKS, MAX_TICKS, Instant, now_us, ticks_to_us
 from opcua2mqtt.model.gap import Gap
 from opcua2mqtt.model.info import ANY_RANK, NO_INFO, SCALAR, TagInfo
@@ -43,6 +43,7 @@ __all__ = [
     "Tag",
     "TagInfo",
     "TagTable",
+    "TriggerState",
     "format_path",
     "now_us",
     "ticks_to_us",

@@ -32,6 +32,7 @@ class Batch:
     subscription_id: int | None = None
     origin: Origin = "live"
     polled_us: int | None = None  # when a poll was asked for
+    triggered_us: int | None = None  # for a triggered record: the trigger's timestamp
     backfill: tuple[int, int] | None = None  # for history: the span of the gap that it fills
     cycle_goes_on: bool = False  # whether the server has more values of the same publishing cycle
     sizes: dict[int, int] = field(default_factory=dict)  # by position: the bytes on the wire of each large value

@@ -1,6 +1,6 @@
 """How far the reading of one group has come. It is stored together with the group's messages."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from opcua2mqtt.model.clock import Instant
 
@@ -18,6 +18,15 @@ class Position(NamedTuple):
     retransmits: bool = False  # whether the server has shown that it keeps messages until they are acknowledged
 
 
+class TriggerState(NamedTuple):
+    """A trigger as of a checkpoint's positions, with the firings whose records are not stored yet."""
+
+    handle: int
+    value: Any  # the last Good one
+    latest: tuple[int, int] | None  # if the last firing is among them: its timestamp, and its earliest by our clock
+    unstored_since_us: int | None  # the earliest of the others
+
+
 class Checkpoint(NamedTuple):
     """Every change that the server reported until `complete` is stored, or is declared missing."""
 
@@ -27,6 +36,7 @@ class Checkpoint(NamedTuple):
     positions: tuple[Position, ...] = ()
     clock_offset_us: int | None = None  # our clock less the server's, at that time
     before_reboot: bool = False  # if so, `complete` rests on the wall clock alone
+    trigger: TriggerState | None = None
 
     def complete_by(self, clock_offset_us: int) -> Instant:
         """After a reboot only the server's clock can show that ours has lost time, as on a machine with no battery."""

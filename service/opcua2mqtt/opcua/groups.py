@@ -28,6 +28,7 @@ from opcua2mqtt.opcua.subscription.publishing import Publishing
 from opcua2mqtt.opcua.subscription.sizing import QueueBudget, item_request
 from opcua2mqtt.opcua.subscription.subscriber import Subscriber
 from opcua2mqtt.opcua.tasks import cancel
+from opcua2mqtt.opcua.trigger.reader import TriggerReader
 from opcua2mqtt.status import GroupStatus
 
 HEARTBEAT = 4.5  # seconds without a request; with the default request_timeout, silence is then noticed within ten
@@ -53,11 +54,12 @@ class GroupReader:
     @property
     def schedule(self) -> tuple[object, ...]:
         """The settings that cannot be changed while it runs."""
-        return self.group.mode, self.group.interval, self.group.subscribe.publishing_interval
+        group = self.group
+        return group.mode, group.interval, group.subscribe.publishing_interval, group.trigger
 
     def claim_queues(self, budget: QueueBudget, reconnect: ReconnectConfig) -> None:
         """A first estimate, so that the group that is ready first does not take the queues of all."""
-        group = self.group
+        group = self.group.subscribed
         alike = {(spec.sampling_interval, spec.queue_size): spec for spec in group.nodes}
         counts = Counter((spec.sampling_interval, spec.queue_size) for spec in group.nodes if group.mode == "subscribe")
         requests: Counter[ItemRequest] = Counter()
@@ -201,7 +203,7 @@ class RunningGroups:
             reader.status.revised = []
             poller = Poller(self._session, self._catalog, reader.nodes, reader.sink)
             return await poller.run(group.interval, on_streaming)
-        subscriber = Subscriber(
+        subscriber = (TriggerReader if group.trigger else Subscriber)(
             self._session,
             self._catalog,
             self._publishing,

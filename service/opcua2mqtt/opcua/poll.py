@@ -4,9 +4,9 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from opcua2mqtt.model import Batch, Checkpoint, Gap, Instant, Tag, TagTable
+from opcua2mqtt.model import NOT_GOOD, Batch, Checkpoint, Gap, Instant, NodeId, Tag, TagTable
 from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.nodes.refusals import REFUSALS
 from opcua2mqtt.opcua.nodes.watch import Nodes
@@ -35,37 +35,30 @@ class Poller:
     """One polled group on one connection."""
 
     def __init__(self, session: Session, catalog: Catalog, nodes: Nodes, sink: Sink) -> None:
-        self._session = session
-        self._catalog = catalog
-        self._nodes = nodes
-        self._tags = TagTable()
+        self._channel = session.channel
         self._sink = sink
-        self._describer = Describer(session, nodes, self._tags, sink)
-        self._plan: _Plan | None = None
-        self._planned = asyncio.Event()
-        self._reported: tuple[_Plan, dict[int, int]] | None = None
+        self._group_read = GroupRead(session, catalog, nodes, sink)
 
     async def run(self, interval: float, on_streaming: Callable[[], None]) -> None:
-        following = self._nodes.follow(self._session, self._catalog, self._make_plan)
-        await until_first_ends(following, self._poll(interval, on_streaming))
+        await until_first_ends(self._group_read.follow_nodes(), self._poll(interval, on_streaming))
 
     async def _poll(self, interval: float, on_streaming: Callable[[], None]) -> None:
-        channel = self._session.channel
-        await self._planned.wait()
+        channel = self._channel
+        await self._group_read.planned.wait()
         start = time.monotonic()
         tick = 0
         last = self._sink.checkpoint.complete_by(channel.clock_offset_us) if self._sink.checkpoint else None
         missed = last is not None and Instant.now().seconds_since(last) > 1.5 * interval
         while True:
             asked = Instant.now()
-            batch = await self._read()
+            batch = await self._group_read.read()
             batch.origin = "poll"
             batch.polled_us = asked.wall_us
             on_streaming()
             if missed and last is not None:
                 self._sink.declare(Gap.since(last, "polls were missed"))
             checkpoint = Checkpoint(asked, clock_offset_us=channel.clock_offset_us)
-            await self._sink.commit(self._tags, [batch], last or asked, checkpoint)
+            await self._sink.commit(self._group_read.tags, [batch], last or asked, checkpoint)
             last = asked
             previous = tick
             tick = next_tick(tick, time.monotonic() - start, interval)
@@ -73,14 +66,32 @@ class Poller:
             tick = next_tick(tick - 1, time.monotonic() - start, interval)  # the sleep itself may have stalled
             missed = tick > previous + 1
 
+
+class GroupRead:
+    """The Read of all of a group's nodes, kept in step with its configuration and with the server."""
+
+    def __init__(self, session: Session, catalog: Catalog, nodes: Nodes, sink: Sink) -> None:
+        self.tags = TagTable()
+        self.planned = asyncio.Event()  # set once the nodes have been looked up
+        self._session = session
+        self._catalog = catalog
+        self._nodes = nodes
+        self._describer = Describer(session, nodes, self.tags, sink)
+        self._plan: _Plan | None = None
+        self._reported: tuple[_Plan, dict[int, int]] | None = None
+
+    async def follow_nodes(self) -> None:
+        """Must run for as long as there is reading to do."""
+        await self._nodes.follow(self._session, self._catalog, self._make_plan)
+
     async def _make_plan(self, tags: list[Tag]) -> None:
         if not self._plan or self._plan.tags != tags:  # a retry that found nothing new must not delay a poll
             self._adopt(tags)
         await self._describer.describe_all()
-        self._planned.set()
+        self.planned.set()
 
     def _adopt(self, tags: list[Tag]) -> None:
-        pairs = list(zip(self._tags.adopt(tags), tags, strict=True))
+        pairs = list(zip(self.tags.adopt(tags), tags, strict=True))
         self._plan = _Plan(
             tags,
             [encode.read_value_id(tag.node_id) for tag in tags if tag.node_id],
@@ -88,21 +99,30 @@ class Poller:
             [tag.status for tag in tags if not tag.node_id],
         )
 
-    async def _read(self) -> Batch:
+    async def read(self) -> Batch:
+        batch, _ = await self.read_with(None)
+        return batch
+
+    async def read_with(self, extra: NodeId | None) -> tuple[Batch, Any]:
+        """Also gives the value of one more node, if it is Good. That is read last, should it take several calls."""
+        await self.planned.wait()
         plan = self._plan
         assert plan is not None
-        batch = await self._catalog.read_encoded(plan.value_ids)
+        count = len(plan.value_ids)
+        value_ids = [*plan.value_ids, encode.read_value_id(extra)] if extra else plan.value_ids
+        batch = await self._catalog.read_encoded(value_ids)
+        extra_value = None
+        if extra:
+            extra_value = None if batch.statuses.get(count, 0) & NOT_GOOD else batch.values[count]
+            batch.handles = range(len(batch))
+            batch = batch.take(range(count))
         if plan.not_found:
             batch = Batch.joined([batch, Batch.failed(plan.not_found)])
             batch.received_us = Instant.now().wall_us
         batch.handles = plan.handles
         await self._describer.prepare_for(batch)
-        refused = {
-            plan.handles[i]: status
-            for i, status in batch.statuses.items()
-            if status in REFUSALS or i >= len(plan.value_ids)
-        }
+        refused = {plan.handles[i]: status for i, status in batch.statuses.items() if status in REFUSALS or i >= count}
         if plan is self._plan and (not self._reported or self._reported[0] is not plan or self._reported[1] != refused):
             self._reported = plan, refused
-            self._nodes.report(self._tags, refused)
-        return batch
+            self._nodes.report(self.tags, refused)
+        return batch, extra_value

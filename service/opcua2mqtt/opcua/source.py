@@ -74,7 +74,7 @@ class SourceReader:
                 reader.claim_queues(self._budget, self._config.reconnect)
             elif reader.group != group:
                 reader.nodes.edit(group)
-                if group.mode != "subscribe":
+                if group.subscribed.mode != "subscribe":
                     self._budget.claim(group.id, {})
         self._name_server()
         if self._running:

@@ -24,9 +24,9 @@ class Lineup:
     def configure(self, source: Source, group: Group) -> None:
         running = {stream.cursor.queue: stream for stream in self.streams}
         cursors = [stream.cursor for stream in self.streams] or self._stored
-        polled = group.mode == "poll"
+        polled = group.is_read_whole
         # All subscriptions of a session are read by one Publish loop.
-        read_together = [group] if polled else [each for each in source.groups if each.mode != "poll"]
+        read_together = [group] if polled else [each for each in source.groups if not each.is_read_whole]
         shares_reader = sum(len(each.streams) for each in read_together) > 1
         self.streams = []
         for config, matched in zip(group.streams, match_cursors(group.streams, cursors), strict=True):

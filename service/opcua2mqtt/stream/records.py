@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from opcua2mqtt.model import Checkpoint, Instant, ItemRecord, Position
+from opcua2mqtt.model import Checkpoint, Instant, ItemRecord, Position, TriggerState
 from opcua2mqtt.model.clock import boot_id
 from opcua2mqtt.stream.cursor import Cursor
 
@@ -34,8 +34,9 @@ def dump(record: GroupRecord) -> bytes:
     stored = {
         "boot": boot_id(),
         "cursors": [dict(zip(_CURSOR_KEYS, _cursor_values(cursor), strict=True)) for cursor in record.cursors],
-        "checkpoint": checkpoint and checkpoint[:-1],
+        "checkpoint": checkpoint and checkpoint[:5],
         "before_reboot": bool(checkpoint and checkpoint.before_reboot),
+        "trigger": checkpoint and checkpoint.trigger,
         "confirmed_id": record.items.confirmed_id,
         "unread_since": record.items.unread_since,
     }
@@ -60,6 +61,7 @@ def load(value: bytes) -> GroupRecord:
             tuple(Position(*position) for position in positions),
             clock_offset_us,
             before_reboot=stored.get("before_reboot") or not same_boot,
+            trigger=TriggerState(*stored["trigger"]) if stored.get("trigger") else None,
         )
     record.items = ItemRecord(stored["confirmed_id"], stored["unread_since"] and instant(stored["unread_since"]))
     return record

@@ -91,7 +91,8 @@ class _Checker:
         self._note(check_limits(session.sizes, limits, 0))  # in case the link ends before the nodes are counted
         self.nodes = []
         items = 0
-        for group in self._source.groups:
+        triggers = [group.subscribed for group in self._source.groups if group.trigger]
+        for group in (*self._source.groups, *triggers):
             findings = await check_nodes(session, self._source, group)
             self.nodes += findings
             if group.mode == "subscribe":

@@ -42,6 +42,7 @@ class Nodes:
     """One group's current configuration, and the loop that turns it into tags. It is kept across sessions."""
 
     def __init__(self, source_id: str, group: Group, status: GroupStatus) -> None:
+        self.source_id = source_id
         self.group = group
         self.log = structlog.get_logger(source=source_id, **({"group": group.id} if group.id else {}))
         self._status = status

@@ -22,6 +22,7 @@ def peer_digest(config: SourceConfig) -> str:
 
 def plan_digest(group: Group, resume_window: float) -> str:
     """The sizes of queues are left out, as those can be changed in place."""
+    group = group.subscribed
     block = group.subscribe
     hashed = hashlib.sha256(
         ascii((group.mode, block.publishing_interval, block.sampling_interval, resume_window)).encode()

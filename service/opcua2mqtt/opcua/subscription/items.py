@@ -27,6 +27,7 @@ class Items:
         self, session: Session, monitored: Monitored, publishing_interval: float, resume_window: float
     ) -> None:
         self.made_again = False  # whether the last `reconcile` had to replace items, which costs what they had queued
+        self.eager_keep_alive = False  # whether to ask for keep-alives as often as servers give them
         self._session = session
         self._monitored = monitored
         self._publishing_interval = publishing_interval
@@ -91,7 +92,8 @@ class Items:
         bulks = self._monitored.bulks
         large = [(bulk.size, size) for handle, size in queue_sizes if (bulk := bulks.get(handle)) and bulk.size]
         max_values, self._monitored.response_bytes = sizing.response_size(large)
-        return sizing.subscription_request(self._publishing_interval, self._monitored.terms, max_values)
+        request = sizing.subscription_request(self._publishing_interval, self._monitored.terms, max_values)
+        return request._replace(keep_alive=0) if self.eager_keep_alive else request
 
     async def _add_subscription(self) -> int:
         request = self._subscription_request((handle, each.queue_size) for handle, each in self._requests.items())

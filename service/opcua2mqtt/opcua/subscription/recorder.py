@@ -46,6 +46,7 @@ class Recorder:
         self.must_catch_up = bool(monitored.subscriptions)
         self.caught_up = asyncio.Event()  # set once all that was queued during an outage has come
         self.unread_since: Instant | None = None  # holds the checkpoint back while items are still being made
+        self.on_progress: Callable[[Checkpoint], None] | None = None  # also hears of the time that keep-alives add
         self._session = session
         self._catalog = catalog
         self._sink = sink
@@ -120,6 +121,8 @@ class Recorder:
             await self._commit(self._checkpoint())
             for track in self._tracks.values():
                 track.sequence.stored()
+        if self.on_progress and self._tracks and self.monitored.subscriptions:
+            self.on_progress(self._checkpoint())
 
     def acknowledgements(self) -> Iterator[tuple[int, int]]:
         for track in self._tracks.values():

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from opcua2mqtt.codes import SEMANTICS_CHANGED, StatusCodes
 from opcua2mqtt.config import ReconnectConfig
-from opcua2mqtt.model import Batch, Gap, Instant, Tag
+from opcua2mqtt.model import Batch, Checkpoint, Gap, Instant, Tag
 from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.nodes.refusals import MISSING
 from opcua2mqtt.opcua.nodes.survey import FIXED, Bulk
@@ -62,6 +62,11 @@ class Subscriber:
         self._dead: set[int] = set()  # handles whose item has reported that its node is gone
         self._gone: set[int] = set()  # and those of them whose node has not come back
         self._refused: dict[int, int] = {}
+
+    def follow_closely(self, on_progress: Callable[[Checkpoint], None]) -> None:
+        """For a reader that must soon learn that nothing has changed. It costs a keep-alive every few cycles."""
+        self._items.eager_keep_alive = True
+        self._recorder.on_progress = on_progress
 
     async def run(self, on_streaming: Callable[[], None]) -> None:
         """Until its subscriptions or the link are lost, or a call is refused that it cannot do without."""
