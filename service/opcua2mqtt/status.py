@@ -13,7 +13,9 @@ from opcua2mqtt.model import TagTable, now_us
 SourceState = Literal["connecting", "streaming", "dropping", "failed", "stopped"]
 BrokerState = Literal["connecting", "connected", "stopped"]
 WillKind = Literal["retained", "unretained", "none"]
+GapState = Literal["declared", "filling", "filled", "partly_filled"]
 
+LISTED_GAPS = 20
 LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 60.0, 3600.0)
 
 
@@ -53,6 +55,19 @@ class StreamStatus:
     changed: Callable[[], None] = _nobody  # to be called when `dropping` changes
 
 
+@dataclass(frozen=True, slots=True)
+class GapStatus:
+    """A gap, and what has become of it."""
+
+    group: str
+    from_us: int
+    to_us: int
+    cause: str
+    state: GapState
+    unfilled: tuple[str, ...] = ()  # the first of the tags for which some of it cannot be had
+    unfilled_count: int = 0
+
+
 @dataclass(slots=True)
 class GroupStatus:
     """One group of a source. The unnamed group has the id ""."""
@@ -71,6 +86,9 @@ class GroupStatus:
     missing: list[str] = field(default_factory=list)  # those of the vanished that no edit has removed
     revised: list[str] = field(default_factory=list)  # sentences on what the server granted in place of what we asked
     streams: list[StreamStatus] = field(default_factory=list)
+    history: list[StreamStatus] = field(default_factory=list)  # the streams that carry the history of those
+    last_gaps: list[GapStatus] = field(default_factory=list)  # oldest first
+    unfilled_us: int = 0  # the time whose history is still to be read
     changed: Callable[[], None] = _nobody  # to be called after a change that the status topic shows
 
     @property
@@ -103,6 +121,7 @@ class SourceStatus(PartStatus):
     since_us: int = field(default_factory=now_us)
     values: int = 0
     bad_values: int = 0
+    history_values: int = 0
     messages: int = 0
     dropped_values: int = 0
     dropped_messages: int = 0
@@ -124,6 +143,11 @@ class SourceStatus(PartStatus):
     @property
     def tag_count(self) -> int:
         return sum(len(group.tags) for group in self.groups.values())
+
+    @property
+    def last_gaps(self) -> list[GapStatus]:
+        gaps = [gap for group in self.groups.values() for gap in group.last_gaps]
+        return sorted(gaps, key=lambda gap: gap.to_us)[-LISTED_GAPS:]
 
     @property
     def refused_count(self) -> int:

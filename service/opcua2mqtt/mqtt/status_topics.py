@@ -179,9 +179,18 @@ def _report(source: SourceStatus, most: int) -> dict[str, Any]:
         "appeared": source.appeared[:most],
         "vanished": source.vanished[:most],
         "revised": source.revised[:most],
+        "gaps": _gap_reports(source, most),
         "groups": [_group_report(source, group) for group in islice(source.groups.values(), most)],
         "group_count": len(source.groups),
     }
+
+
+def _gap_reports(source: SourceStatus, most: int) -> list[dict[str, Any]]:
+    return [
+        {"group": gap.group, "from_us": gap.from_us, "to_us": gap.to_us, "cause": gap.cause, "state": gap.state}
+        | ({"unfilled": gap.unfilled[:most], "unfilled_count": gap.unfilled_count} if gap.unfilled_count else {})
+        for gap in (source.last_gaps[-most:] if most else ())
+    ]
 
 
 def _group_report(source: SourceStatus, group: GroupStatus) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from opcua2mqtt.model import now_us
 from opcua2mqtt.status import (
     LATENCY_BUCKETS,
     BrokerStatus,
+    GapState,
     GroupStatus,
     OutboxStatus,
     SourceState,
@@ -48,6 +49,7 @@ _PER_SOURCE: tuple[_Measure[SourceStatus], ...] = (
         Counter, "opcua_dropped_messages_total", "Messages that the bridge dropped.", lambda s: s.dropped_messages
     ),
     _Measure(Counter, "opcua_gaps_total", "Declared spans in which changes may have been missed.", lambda s: s.gaps),
+    _Measure(Counter, "opcua_history_values_total", "Values read from history.", lambda s: s.history_values),
     _Measure(Counter, "opcua_reconnects_total", "Attempts to reconnect to the PLC.", lambda s: s.reconnects),
     _Measure(Gauge, "opcua_nodes", "Nodes of the source, refused ones included.", lambda s: s.tag_count),
     _Measure(Gauge, "opcua_refused_nodes", "Nodes that the server refuses.", lambda s: s.refused_count),
@@ -55,6 +57,7 @@ _PER_SOURCE: tuple[_Measure[SourceStatus], ...] = (
 _PER_GROUP: tuple[_Measure[GroupStatus], ...] = (
     _Measure(Counter, "opcua_group_values_total", "Values read.", lambda g: g.values),
     _Measure(Counter, "opcua_group_gaps_total", "Spans in which changes may have been missed.", lambda g: g.gaps),
+    _Measure(Gauge, "opcua_group_unfilled_seconds", "History that is yet to be read.", lambda g: g.unfilled_us / 1e6),
     _Measure(Gauge, "opcua_group_tags", "Tags of the group, refused ones included.", lambda g: len(g.tags)),
 )
 _PER_STREAM: tuple[_Measure[StreamStatus], ...] = (
@@ -91,6 +94,7 @@ class _StatusCollector(Collector):
         yield Gauge("opcua_config_needs_restart", "Edited settings that wait for a restart.", len(status.needs_restart))
         sources = list(status.sources.values())
         yield from _sources(sources)
+        yield from _last_gaps(sources)
         yield from _groups(sources)
         yield from _outbox(status.outbox)
         yield from _brokers([(_broker_label(name), broker) for name, broker in status.brokers.items()])
@@ -125,6 +129,16 @@ def _sources(sources: list[SourceStatus]) -> Iterator[Metric]:
     yield expiry
 
 
+def _last_gaps(sources: list[SourceStatus]) -> Iterator[Metric]:
+    """By state, since a series for each gap would be a new one each time."""
+    counts = Gauge("opcua_last_gaps", "Of the last 20 gaps, those in this state.", labels=["source", "state"])
+    for source in sources:
+        states = [gap.state for gap in source.last_gaps]
+        for state in get_args(GapState):
+            counts.add_metric([source.id, state], states.count(state))
+    yield counts
+
+
 def _groups(sources: list[SourceStatus]) -> Iterator[Metric]:
     groups = []
     streams = []
@@ -134,7 +148,7 @@ def _groups(sources: list[SourceStatus]) -> Iterator[Metric]:
             labels = {"source": source.id} | ({"group": group.id} if group.id else {})
             groups.append((labels, group))
             streaming.add_sample(streaming.name, labels, source.is_streaming(group))
-            for stream in group.streams:
+            for stream in (*group.streams, *group.history):
                 of_stream = _broker_label(stream.broker) | {"format": stream.format, "topic": stream.topic}
                 streams.append((labels | of_stream, stream))
     yield streaming

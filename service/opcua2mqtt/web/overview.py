@@ -4,7 +4,16 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from opcua2mqtt.status import BrokerStatus, GroupStatus, OutboxStatus, PartStatus, SourceStatus, Status, StreamStatus
+from opcua2mqtt.status import (
+    BrokerStatus,
+    GapStatus,
+    GroupStatus,
+    OutboxStatus,
+    PartStatus,
+    SourceStatus,
+    Status,
+    StreamStatus,
+)
 from opcua2mqtt.web.shown import age, cut
 from opcua2mqtt.web.tag_slices import tag_slices
 
@@ -43,6 +52,7 @@ async def _source(source: SourceStatus) -> dict[str, Any]:
         "values": source.values,
         "dropped_values": source.dropped_values,
         "gaps": source.gaps,
+        "last_gaps": [_gap(gap) for gap in source.last_gaps],
         "reconnects": source.reconnects,
         "groups": groups,
         "refused": _examples(refusals, source.refused_count),
@@ -67,7 +77,18 @@ async def _group(source: SourceStatus, group: GroupStatus) -> dict[str, Any]:
         "problem_tags": problem_tags,
         "values": group.values,
         "gaps": group.gaps,
-        "streams": [_stream(stream) for stream in group.streams],
+        "streams": [_stream(stream) for stream in (*group.streams, *group.history)],
+    }
+
+
+def _gap(gap: GapStatus) -> dict[str, Any]:
+    return {
+        "group": gap.group,
+        "from_us": gap.from_us,
+        "to_us": gap.to_us,
+        "cause": gap.cause,
+        "state": gap.state,
+        "unfilled": _examples(gap.unfilled, gap.unfilled_count),
     }
 
 

@@ -2,6 +2,7 @@
 
 import { showActivity } from "./activity.js";
 import { showFlow } from "./flow.js";
+import { showGaps } from "./gaps.js";
 import { showLink, showNotices } from "./notices.js";
 import { offerSources, queryText, watchQuery } from "./query.js";
 import { addRates } from "./rates.js";
@@ -9,7 +10,7 @@ import { showSources } from "./sources.js";
 import { showTags } from "./tags.js";
 
 // Each is called with the status and the time in seconds.
-const SECTIONS = [addRates, showNotices, showFlow, showActivity, showSources, offerSources];
+const SECTIONS = [addRates, showNotices, showFlow, showActivity, showSources, showGaps, offerSources];
 const INTERVAL_MS = 1000;
 const TIMEOUT_MS = 5000;
 
