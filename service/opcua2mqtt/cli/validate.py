@@ -8,7 +8,7 @@ from opcua2mqtt.config import Config, Group, Source, load_config
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.config.values import format_duration
 from opcua2mqtt.errors import ConfigError
-from opcua2mqtt.model import Subtree, Tag
+from opcua2mqtt.model import NodeSpec, Subtree, Tag
 from opcua2mqtt.pki import check_files
 
 
@@ -52,6 +52,8 @@ def _source_lines(source: Source, config: Config) -> Iterator[str]:
 
 
 def _nodes(group: Group) -> str:
+    if group.events:
+        return f"the events of {Tag('', None, NodeSpec('', group.events.notifier)).address}"
     subtrees = sum(isinstance(node.target, Subtree) for node in group.nodes)
     counts = {"node": len(group.nodes) - subtrees, "subtree": subtrees}
     return " and ".join(f"{count:,} {noun}{'s' if count > 1 else ''}" for noun, count in counts.items() if count)

@@ -1,6 +1,7 @@
 """The configuration: its models, and how a file and the environment become them."""
 
 from opcua2mqtt.config.broker import MqttConfig, TlsConfig
+from opcua2mqtt.config.events import EventsConfig
 from opcua2mqtt.config.groups import Group, Source, Stream
 from opcua2mqtt.config.loading import config_from_data, load_config
 from opcua2mqtt.config.publish import DEFAULT_BROKER
@@ -27,6 +28,7 @@ __all__ = [
     "BufferConfig",
     "CertConfig",
     "Config",
+    "EventsConfig",
     "Group",
     "HttpConfig",
     "LogConfig",

@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, get_origin
 
-from pydantic import Field, SkipValidation, create_model
+from pydantic import Field, SkipValidation, ValidationInfo, create_model, field_validator
 
-from opcua2mqtt.config.fields import Block, block_of, checked_name, checked_text, one_of
+from opcua2mqtt.config.events import EventsConfig
+from opcua2mqtt.config.fields import Block, NotUsed, block_of, checked_name, checked_text, one_of
 from opcua2mqtt.config.names import check_topic_level, check_var_name, check_var_value
 from opcua2mqtt.config.publish import Publish, PublishConfig
 from opcua2mqtt.config.reading import NodeEntries, Reading
@@ -23,13 +24,41 @@ class ConfigEntry(Reading, SourceConfig):
 
     nodes: NodeEntries = Field([], repr=False, description="What to read. Optional beside groups.")
 
+    @field_validator("mode")
+    @classmethod
+    def _events_need_a_group(cls, mode: str) -> str:
+        if mode == "events":
+            raise ValueError(
+                "cannot be events here; give the source a group, as in groups: [{id: alarms, mode: events}]"
+            )
+        return mode
+
 
 class GroupEntry(Reading):
     """Nodes that are read and published in their own way."""
 
     id: _Id = Field(description="Names the group in topics and logs.")
-    nodes: NodeEntries = Field(repr=False, description="What to read.")
+    nodes: NodeEntries = Field(None, repr=False, description="What to read.")  # type: ignore[assignment]
+    events: EventsConfig | None = Field(None, description="Which events to read. Only with mode: events.")
     publish: Publish = Field((), validate_default=False, description="How to publish. By default as the source does.")
+
+    @field_validator("nodes")
+    @classmethod
+    def _unless_events(cls, nodes: object, info: ValidationInfo) -> object:
+        mode = info.data.get("mode")
+        if mode == "events" and nodes is not None:
+            raise NotUsed("is not used with mode: events; events.notifier says whose events are read")
+        if mode not in ("events", None) and nodes is None:
+            raise ValueError("is required (what to read)")
+        return nodes
+
+    @field_validator("events", mode="before")
+    @classmethod
+    def _only_with_events(cls, events: object, info: ValidationInfo) -> object:
+        mode = info.data.get("mode")
+        if mode not in ("events", None) and events is not None:
+            raise NotUsed("is only used with mode: events; set that, or remove it")
+        return {} if mode == "events" and events is None else events
 
 
 class SourceEntry(Block):

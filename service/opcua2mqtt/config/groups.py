@@ -5,6 +5,7 @@ The short forms of the file end here. `defaults` is merged, `config.nodes` is a 
 
 from dataclasses import dataclass, field, replace
 
+from opcua2mqtt.config.events import EventsConfig
 from opcua2mqtt.config.publish import Attributes, Format
 from opcua2mqtt.config.reading import Mode, SubscribeConfig
 from opcua2mqtt.config.source import SourceConfig
@@ -38,6 +39,7 @@ class Group:
     nodes: tuple[NodeSpec, ...] = field(repr=False)
     streams: tuple[Stream, ...]
     trigger: TriggerConfig | None = None  # only with mode: trigger
+    events: EventsConfig | None = None  # with mode: events, and only then
 
     @property
     def is_read_whole(self) -> bool:

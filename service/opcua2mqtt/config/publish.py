@@ -8,13 +8,19 @@ from opcua2mqtt.config.fields import Block, Flag, checked_text, context_of, one_
 from opcua2mqtt.config.names import check_placeholders, check_topic_level, check_topic_text
 from opcua2mqtt.config.problems import nearest
 
-Format = Literal["grouped", "record"]
+Format = Literal["grouped", "record", "event", "alarms"]
 Attributes = Literal["properties", "payload"]
 
 DEFAULT_BROKER = "mqtt"
 MAX_STREAMS_OF_GROUP = 16
 # In a named group, /{group} follows {source}.
-DEFAULT_TOPICS = {"grouped": "opcua/{host}/{source}", "record": "opcua/{host}/{source}/{name}"}
+DEFAULT_TOPICS = {
+    "grouped": "opcua/{host}/{source}",
+    "record": "opcua/{host}/{source}/{name}",
+    "event": "opcua/{host}/{source}",
+    "alarms": "opcua/{host}/{source}/active",
+}
+EVENT_FORMATS: tuple[Format, ...] = ("event", "alarms")  # those of mode: events, which has both by default
 
 
 class PublishConfig(Block):
@@ -24,7 +30,9 @@ class PublishConfig(Block):
         DEFAULT_BROKER, description="mqtt, or the name of one of brokers."
     )
     format: Annotated[Format, one_of(Format)] = Field(
-        "grouped", description="grouped: the nodes that changed, in one message. record: one message for each."
+        "grouped",
+        description="grouped: the nodes that changed, in one message. record: one message for each. "
+        "With mode: events, event or alarms.",
     )
     topic: Annotated[str, checked_text(check_topic_text)] | None = Field(
         None, description="May hold {host}, {source}, {group}, {subscription}, vars and, with format: record, {name}."

@@ -19,7 +19,7 @@ from opcua2mqtt.config.fields import (
 )
 from opcua2mqtt.config.trigger import TriggerConfig
 
-Mode = Literal["subscribe", "poll", "trigger"]
+Mode = Literal["subscribe", "poll", "trigger", "events"]
 
 # NodeSpec.queue_size for `auto`. There, None already means the size of the `subscribe` block.
 AUTO_QUEUE = 0
@@ -51,7 +51,8 @@ class Reading(Block):
     """A mode and its keys, as a group has them, and as a source's `config` has them for the unnamed group."""
 
     mode: Annotated[Mode, one_of(Mode)] = Field(
-        "subscribe", description="Subscribe to changes, poll all nodes, or read them all when a trigger fires."
+        "subscribe",
+        description="Subscribe to changes, poll all nodes, read them all when a trigger fires, or read events.",
     )
     interval: PositiveDuration | None = Field(None, description="The time between polls. Only with mode: poll.")
     subscribe: SubscribeConfig = Field(

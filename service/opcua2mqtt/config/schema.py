@@ -58,6 +58,8 @@ def json_schema() -> dict[str, Any]:
     for name in ("ConfigEntry", "GroupEntry"):
         blocks[name]["properties"]["nodes"]["items"] = {"$ref": "#/$defs/Node"}
     blocks["GroupEntry"]["properties"]["nodes"]["minItems"] = 1
+    of_events = {"required": ["mode"], "properties": {"mode": choice_schema("events")}}
+    blocks["GroupEntry"]["anyOf"] = [{"required": ["nodes"]}, of_events]
     for block in (source, blocks["GroupEntry"]):
         _allow_one_or_several(block["properties"]["publish"])
     schema["properties"]["brokers"]["additionalProperties"]["required"] = ["url"]

@@ -17,9 +17,9 @@ from opcua2mqtt.config.groups import Group, Source, Stream
 from opcua2mqtt.config.layers import list_at, mapping_at, value_at
 from opcua2mqtt.config.nodes import read_nodes
 from opcua2mqtt.config.problems import MAX_LISTED, Finding, KeyPath, Report, excerpt
-from opcua2mqtt.config.publish import DEFAULT_TOPICS
+from opcua2mqtt.config.publish import DEFAULT_TOPICS, EVENT_FORMATS
 from opcua2mqtt.config.source import SourceConfig
-from opcua2mqtt.config.streams import make_stream, same_messages
+from opcua2mqtt.config.streams import for_events, make_stream, misfits, same_messages
 from opcua2mqtt.model import MAX_NODES, NodeSpec
 
 MAX_STREAMS = 50_000  # of all sources. `defaults` multiplies them, so the file's size is no bound.
@@ -100,6 +100,7 @@ class SourcesReader:
             nodes=nodes,
             streams=self._streams(entry, named, typed.publish_paths),
             trigger=reading.trigger,
+            events=named.events if named else None,
         )
         for finding in short_queues(group):
             self._warn((*typed.path, *finding.path), finding.text)
@@ -111,7 +112,11 @@ class SourcesReader:
     def _streams(self, entry: SourceEntry, named: GroupEntry | None, paths: list[KeyPath]) -> tuple[Stream, ...]:
         placeholders = entry.vars | {"host": entry.config.host, "source": entry.id, "group": named.id if named else ""}
         streams: list[Stream] = []
-        for publish, path in zip((named and named.publish) or entry.publish, paths, strict=True):
+        own = named.publish if named else ()
+        of_events = named is not None and named.mode == "events"
+        for publish, path in zip(for_events(own) if of_events else own or entry.publish, paths, strict=True):
+            for key, text in misfits(publish, of_events=of_events):
+                self._refuse((*path, key), text)
             try:
                 stream = make_stream(publish, placeholders)
             except ValueError as error:
@@ -188,8 +193,12 @@ def _typed_groups(source: Any) -> Iterator[_TypedGroup]:
         yield _TypedGroup(None, ("config",), of_source)
     for index, group in enumerate(list_at(source, ("groups",))[:MAX_GROUPS]):
         path = ("groups", index)
-        has_own = value_at(group, ("publish",)) is not None
-        yield _TypedGroup(index, path, _publish_paths(source, (*path, "publish")) if has_own else of_source)
+        if value_at(group, ("publish",)) is not None:
+            yield _TypedGroup(index, path, _publish_paths(source, (*path, "publish")))
+        elif _choice(value_at(group, ("mode",))) == "events":
+            yield _TypedGroup(index, path, [(*path, "publish")] * len(EVENT_FORMATS))
+        else:
+            yield _TypedGroup(index, path, of_source)
 
 
 def _publish_paths(source: Any, path: KeyPath) -> list[KeyPath]:

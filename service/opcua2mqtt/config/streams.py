@@ -1,10 +1,37 @@
 """From a group's `publish` entries to its streams."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from opcua2mqtt.config.groups import Stream
 from opcua2mqtt.config.names import PLACEHOLDER, check_filled_topic
-from opcua2mqtt.config.publish import DEFAULT_TOPICS, PublishConfig
+from opcua2mqtt.config.publish import DEFAULT_TOPICS, EVENT_FORMATS, PublishConfig
+
+
+def for_events(entries: tuple[PublishConfig, ...]) -> tuple[PublishConfig, ...]:
+    """An events group's own `publish`, with the defaults that differ from those of values."""
+    filled = []
+    for entry in entries or [PublishConfig(format=each) for each in EVENT_FORMATS]:
+        given = entry.model_fields_set
+        format_name = entry.format if "format" in given else "event"
+        retain = entry.retain if "retain" in given else format_name == "alarms"
+        filled.append(entry.model_copy(update={"format": format_name, "retain": retain}))
+    return tuple(filled)
+
+
+def misfits(publish: PublishConfig, *, of_events: bool) -> Iterator[tuple[str, str]]:
+    """Each key that does not suit what the group reads, with the reason."""
+    if not of_events:
+        if publish.format in EVENT_FORMATS:
+            yield "format", f"{publish.format} is only for the own publish of a group with mode: events"
+        return
+    if publish.format not in EVENT_FORMATS:
+        yield "format", "must be event or alarms with mode: events"
+    if publish.coalesce:
+        yield "coalesce", "is not used with mode: events, where no event stands for another; remove it"
+    if "{name}" in (publish.topic or ""):
+        yield "topic", "has {name}, but events have no names"
+    if publish.format == "alarms" and "{subscription}" in (publish.topic or ""):
+        yield "topic", "has {subscription}, so each new subscription would leave an old list of alarms behind"
 
 
 def make_stream(publish: PublishConfig, placeholders: Mapping[str, str]) -> Stream:

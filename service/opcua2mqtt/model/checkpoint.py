@@ -37,6 +37,7 @@ class Checkpoint(NamedTuple):
     clock_offset_us: int | None = None  # our clock less the server's, at that time
     before_reboot: bool = False  # if so, `complete` rests on the wall clock alone
     trigger: TriggerState | None = None
+    passed_alarms: str = ""  # what `min_severity` remembers
 
     def complete_by(self, clock_offset_us: int) -> Instant:
         """After a reboot only the server's clock can show that ours has lost time, as on a machine with no battery."""

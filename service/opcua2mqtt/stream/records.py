@@ -37,6 +37,7 @@ def dump(record: GroupRecord) -> bytes:
         "checkpoint": checkpoint and checkpoint[:5],
         "before_reboot": bool(checkpoint and checkpoint.before_reboot),
         "trigger": checkpoint and checkpoint.trigger,
+        "passed_alarms": checkpoint and checkpoint.passed_alarms,
         "confirmed_id": record.items.confirmed_id,
         "unread_since": record.items.unread_since,
     }
@@ -62,6 +63,7 @@ def load(value: bytes) -> GroupRecord:
             clock_offset_us,
             before_reboot=stored.get("before_reboot") or not same_boot,
             trigger=TriggerState(*stored["trigger"]) if stored.get("trigger") else None,
+            passed_alarms=stored.get("passed_alarms", ""),
         )
     record.items = ItemRecord(stored["confirmed_id"], stored["unread_since"] and instant(stored["unread_since"]))
     return record
