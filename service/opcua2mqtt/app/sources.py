@@ -41,7 +41,9 @@ class Sources:
         self._state_dir: Path | None = config.state_dir if destination.durable else None
         self._on_start = on_start
         self._on_all_failed = on_all_failed
-        self._writers = Writers(destination, config.own_sources(), config.shard)
+        own = config.own_sources()
+        others = {source.id for source in config.sources} - {source.id for source in own}
+        self._writers = Writers(destination, own, config.shard, spawn=tasks.create_task, of_other_shards=others)
         self._running: dict[str, _Running] = {}
         self._stores: dict[str, SourceFiles] = {}  # each outlasts its readers, so that their writes stay in order
 
@@ -75,10 +77,12 @@ class Sources:
             elif running.source != source:
                 self._configure_groups(running, source)
                 running.reader.edit(source)
+        self._writers.clear_unused_topics()
         self._check()
 
     async def stop(self) -> None:
         await self._stop(list(self._running))
+        self._writers.stop()
 
     def broker_connected(self, broker: str) -> None:
         self._writers.broker_connected(broker)
@@ -119,6 +123,7 @@ class Sources:
             task.cancel()
         if tasks:
             await asyncio.wait(tasks)
+        await asyncio.gather(*(writer.stop() for each in source_ids for writer in self._running[each].writers.values()))
         for source_id in source_ids:
             for group_id in self._running.pop(source_id).writers:
                 self._writers.close(source_id, group_id)

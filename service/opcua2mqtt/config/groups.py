@@ -6,7 +6,7 @@ The short forms of the file end here. `defaults` is merged, `config.nodes` is a 
 from dataclasses import dataclass, field, replace
 
 from opcua2mqtt.config.events import EventsConfig
-from opcua2mqtt.config.publish import Attributes, Format
+from opcua2mqtt.config.publish import SNAPSHOT_FORMATS, Attributes, Format
 from opcua2mqtt.config.reading import Mode, SubscribeConfig
 from opcua2mqtt.config.source import SourceConfig
 from opcua2mqtt.config.trigger import TriggerConfig
@@ -26,6 +26,15 @@ class Stream:
     retain: bool
     coalesce: bool
     attributes: Attributes
+
+    @property
+    def is_snapshot(self) -> bool:
+        return self.format in SNAPSHOT_FORMATS
+
+    @property
+    def owns_topics(self) -> bool:
+        """Whether what it retains is kept true, and is cleared when it goes."""
+        return self.is_snapshot
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,9 @@ from opcua2mqtt.config.problems import nearest
 Format = Literal["grouped", "record", "event", "alarms"]
 Attributes = Literal["properties", "payload"]
 
+# Each message of these says everything, is retained, and takes the place of the one before.
+SNAPSHOT_FORMATS = ("state", "alarms")
+
 DEFAULT_BROKER = "mqtt"
 MAX_STREAMS_OF_GROUP = 16
 # In a named group, /{group} follows {source}.

@@ -30,4 +30,5 @@ def flagged(batch: Batch, names: Sequence[str]) -> dict[str, str]:
 
 def embed(payload: bytes, attributes: dict[str, str]) -> bytes:
     """The payload with the attributes under `_attributes`, without parsing it again."""
-    return b'%b,"_attributes":%b}' % (payload[:-1], orjson.dumps(attributes))
+    comma = b"" if payload == b"{}" else b","
+    return b'%b%b"_attributes":%b}' % (payload[:-1], comma, orjson.dumps(attributes))

@@ -10,7 +10,7 @@ class Message(NamedTuple):
     payload: bytes
     shared_attributes: dict[str, str]  # the same object for all messages of a batch, so that it is stored once
     own_attributes: dict[str, str]
-    values: int  # how many it holds
+    values: int  # how many it holds; 0 for a snapshot, and for the empty message that clears a topic
     tag_name: str | None = None  # in a format with a message for each value, the tag that it is about
 
     @property
@@ -38,6 +38,10 @@ class Stored(NamedTuple):
     @property
     def attributes(self) -> dict[str, str]:
         return self.shared_attributes | self.own_attributes
+
+    @property
+    def is_snapshot(self) -> bool:
+        return self.retain and not self.values and bool(self.payload)
 
     @property
     def source(self) -> str:

@@ -97,7 +97,7 @@ def packets_for(message: Stored, terms: Terms, limit: int, limit_alone: int) -> 
 
     No packet is above `limit`, except one that holds a single value, which may reach `limit_alone`.
     """
-    embedded = message.embed or not terms.version5
+    embedded = (message.embed or not terms.version5) and message.payload  # only an empty payload clears a topic
 
     def render(piece: Piece) -> Packet:
         payload, attributes = (embed(*piece), {}) if embedded else piece
@@ -106,6 +106,11 @@ def packets_for(message: Stored, terms: Terms, limit: int, limit_alone: int) -> 
     whole = Piece(message.payload, message.attributes)
     if (single := render(whole)).size <= limit:
         return [single], []
+    if message.retain and not message.values:
+        if single.size <= limit_alone or not message.payload:
+            return [single], []
+        # A snapshot cannot be retained in parts, and the one before it is no longer true.
+        return [packet(terms, message.topic, b"", {}, message.qos, retain=True)], [message.topic]
     tag_name = message.tag_name
 
     def has_one_value(piece: Piece) -> bool:

@@ -16,6 +16,7 @@ import structlog
 from opcua2mqtt.model import Stored, now_us
 from opcua2mqtt.mqtt.denials import Denials
 from opcua2mqtt.mqtt.hang_ups import Suspects, Trials
+from opcua2mqtt.mqtt.packets import Packet
 from opcua2mqtt.mqtt.reasons import NO_ANSWER, PACKET_TOO_LARGE, reason_name
 from opcua2mqtt.mqtt.size_limit import SizeLimit
 from opcua2mqtt.mqtt.window import Window
@@ -78,7 +79,8 @@ class Sender:
         self._due_topic: str | None = None  # its trial is the next to be sent
         self._trial_has_turn = True
         self._last_refusal: _Refusal | None = None
-        self._newest_retained: dict[str, int] = {}  # the id of what the broker retains, by topic
+        self._newest_retained: dict[str, int] = {}  # by topic: the id of the newest that was sent to be retained
+        self._oversized: set[str] = set()  # topics that were cleared because their snapshot is too large
         self._named: set[tuple[str, str]] = set()  # the values that are in the log as too large
 
     def waits_for_one(self, window: Window) -> bool:
@@ -159,11 +161,21 @@ class Sender:
             self._alone_id = message.id
         # A message that was overtaken must not put an old value in the place of the one that is retained.
         outdated = message.retain and message.id < self._newest_retained.get(message.topic, 0)
-        packets, too_large = self._limit.packets(message._replace(retain=False) if outdated else message, window.terms)
+        if message.retain and not outdated:
+            self._newest_retained[message.topic] = message.id
+        packets, too_large = self._packets(message, window, outdated=outdated)
         self._sent[message.id] = _Sent(message, max((packet.size for packet in packets), default=0), too_large)
         self._backlog.lend(message)
         window.add(packets, partial(self._answered, message.id))
         return True
+
+    def _packets(self, message: Stored, window: Window, *, outdated: bool) -> tuple[list[Packet], list[str]]:
+        if outdated and not message.values:  # it says nothing that a newer one has not replaced
+            return [], []
+        packets, too_large = self._limit.packets(message._replace(retain=False) if outdated else message, window.terms)
+        if too_large and message.is_snapshot and message.topic in self._oversized:
+            return [], too_large
+        return packets, too_large
 
     def _answered(self, message_id: int, refusal: int) -> None:
         sent = self._sent.pop(message_id)
@@ -177,9 +189,9 @@ class Sender:
         message = sent.message
         self._status.count_published(max(now_us() - message.received_us, 0) / 1e6)
         self._trials.accepted(message)
-        if message.retain:
-            self._newest_retained[message.topic] = max(message.id, self._newest_retained.get(message.topic, 0))
-        if sent.too_large:
+        if message.retain and not message.values:
+            self._note_snapshot(message, too_large=bool(sent.too_large))
+        elif sent.too_large:
             self._count_too_large(message, sent.too_large)
         if self._denials.is_trial(message):
             self._release(message.topic, accepted=True)
@@ -204,6 +216,19 @@ class Sender:
                 self._backlog.go_back_to(queue, first_id)
             if each == self._due_topic:
                 self._due_topic = None
+
+    def _note_snapshot(self, message: Stored, *, too_large: bool) -> None:
+        topic = message.topic
+        if not too_large:
+            self._oversized.discard(topic)
+            return
+        self._backlog.count_left_out(message, 0)
+        if topic not in self._oversized:
+            self._oversized.add(topic)
+            size = len(message.payload)
+            self._status.last_error = f"{topic}: its message of {size:,} bytes is too large for the broker"
+            effect = "its topic is cleared, since parts cannot be retained; divide the group, or use format: tag"
+            log.error("snapshot.too_large", broker=self._status.key, topic=topic, bytes=size, effect=effect)
 
     def _count_too_large(self, message: Stored, names: list[str]) -> None:
         self._backlog.count_left_out(message, len(names))

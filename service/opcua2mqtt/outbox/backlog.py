@@ -39,6 +39,9 @@ class Backlog:
     def has_unread(self) -> bool:
         return bool(self._in_turns)
 
+    def position(self, queue: Queue) -> int:
+        return self._positions.get(queue, 0)
+
     def notice(self, queue: Queue) -> None:
         """The queue has messages that have not been read."""
         self._positions.setdefault(queue, 0)

@@ -46,6 +46,14 @@ def evict(
     return ledger.flush()
 
 
+def discard_snapshots(ledger: Ledger, queue: Queue) -> None:
+    """Those that are not on their way. They are the newest messages, but for any that clear a former topic."""
+    for row in _rows(ledger, queue, oldest=False, in_flight=False) if queue.messages else ():
+        for stored in list(row.remaining.values()):
+            if stored.is_snapshot and not ledger.is_lent(stored):
+                ledger.remove(row, stored)
+
+
 def _rows(ledger: Ledger, queue: Queue, *, oldest: bool, in_flight: bool) -> Iterator[OpenRow]:
     rows_left = _MAX_ROWS
     messages_left = _MAX_MESSAGES

@@ -8,6 +8,7 @@ from pathlib import Path
 from opcua2mqtt.config import BufferConfig
 from opcua2mqtt.model import Message
 from opcua2mqtt.outbox.backlog import Backlog
+from opcua2mqtt.outbox.eviction import discard_snapshots
 from opcua2mqtt.outbox.intake import Intake
 from opcua2mqtt.outbox.ledger import Ledger, Loss
 from opcua2mqtt.outbox.offer import Admission, Offer
@@ -83,6 +84,22 @@ class Outbox:
         queue = self._ledger.queues[number]
         self._intake.shortages.end(queue)
         queue.status = None
+
+    def open_queue(self, number: int, broker: str) -> None:
+        """For messages in the name of a stream that may have gone."""
+        self._ledger.queues.setdefault(number, Queue(number, broker))
+
+    def newest_id(self, queue: int) -> int:
+        return self._ledger.queues[queue].newest_id
+
+    def has_sent(self, queue: int, message_id: int) -> bool:
+        """Whether its messages up to this one have had their turn on the broker's present connection, or have left."""
+        its_queue = self._ledger.queues[queue]
+        return not its_queue.messages or self.backlog(its_queue.broker).position(its_queue) >= message_id
+
+    def discard_snapshots(self, queue: int) -> None:
+        """A newer one follows, so this is no loss."""
+        discard_snapshots(self._ledger, self._ledger.queues[queue])
 
     def has_room(self, queue: int) -> bool:
         """False from a loss until the stream is clear of the limit again."""

@@ -41,6 +41,7 @@ class Cursor:
     told_topics: frozenset[str] = frozenset()  # those that have heard of it already; not stored
     keyframe_owed: bool = False
     keyframe_gap: Span | None = None  # what has been told since the keyframe became owed
+    retains_current: bool = False  # whether the broker may retain a message of it that passes for current
     owed_anew: bool = False  # whether it has become owed since the last poll or keyframe was encoded; not stored
 
     def copy(self) -> "Cursor":

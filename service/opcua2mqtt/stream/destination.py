@@ -26,7 +26,11 @@ class Destination(Protocol):
     def attach(self, number: int, broker: str, status: StreamStatus, *, polled: bool, shares_reader: bool) -> None: ...
     def attach_history(self, number: int, broker: str, status: StreamStatus) -> None: ...
     def detach(self, number: int) -> None: ...
+    def open_queue(self, number: int, broker: str) -> None: ...
     def has_room(self, queue: int) -> bool: ...
+    def newest_id(self, queue: int) -> int: ...
+    def has_sent(self, queue: int, message_id: int) -> bool: ...
+    def discard_snapshots(self, queue: int) -> None: ...
     async def admit(self, offers: Sequence[Offer]) -> list[Admission]: ...
     def admit_history(self, queue: int, messages: Sequence[Message]) -> Admission: ...
     def stage(self, key: str, value: bytes) -> None: ...
@@ -55,8 +59,20 @@ class Printer:
     def detach(self, number: int) -> None:
         """It has no queues."""
 
+    def open_queue(self, number: int, broker: str) -> None:
+        """It has no queues."""
+
     def has_room(self, queue: int) -> bool:
         return True
+
+    def newest_id(self, queue: int) -> int:
+        return 0
+
+    def has_sent(self, queue: int, message_id: int) -> bool:
+        return True
+
+    def discard_snapshots(self, queue: int) -> None:
+        """None waits."""
 
     async def admit(self, offers: Sequence[Offer]) -> list[Admission]:
         return [Admission(offer.messages) for offer in offers]
@@ -70,7 +86,7 @@ class Printer:
     def commit(self, entries: Sequence[Entry], records: Mapping[str, bytes]) -> bool:
         for entry in entries:
             for message in entry.messages:
-                payload = orjson.Fragment(message.payload)
+                payload = orjson.Fragment(message.payload) if message.payload else None
                 line = {"topic": message.topic, "payload": payload, "attributes": message.attributes}
                 sys.stdout.buffer.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
         sys.stdout.buffer.flush()

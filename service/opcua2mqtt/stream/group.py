@@ -15,12 +15,16 @@ from opcua2mqtt.model import NOT_GOOD, TOO_LARGE, Batch, Checkpoint, Gap, Instan
 from opcua2mqtt.outbox import Loss, Offer
 from opcua2mqtt.status import GroupStatus, SourceStatus
 from opcua2mqtt.stream import records
+from opcua2mqtt.stream.chore import Spawn
 from opcua2mqtt.stream.deadband import DeadbandFilter
 from opcua2mqtt.stream.destination import Destination
 from opcua2mqtt.stream.gaps import Gaps
 from opcua2mqtt.stream.lineup import Lineup
+from opcua2mqtt.stream.outlet import Outlet
 from opcua2mqtt.stream.presence import Presence
 from opcua2mqtt.stream.records import GroupRecord
+from opcua2mqtt.stream.retained import RetainedTopics
+from opcua2mqtt.stream.snapshots import Snapshots
 from opcua2mqtt.stream.stream import Draft, StreamWriter
 
 _VALUE_TOO_LARGE = "a value has more elements than the limit"
@@ -40,6 +44,8 @@ class GroupWriter:
         new_queue: Callable[[], int],
         source_status: SourceStatus,
         status: GroupStatus,
+        retained: RetainedTopics,
+        spawn: Spawn,
     ) -> None:
         self.checkpoint = record.checkpoint
         self.items = record.items
@@ -58,6 +64,17 @@ class GroupWriter:
         self._filtered: TagTable | None = None
         self._deadbands = DeadbandFilter()
         self._closed = False
+        self._committing = False
+        outlet = Outlet(
+            destination,
+            retained,
+            self.presence,
+            spawn,
+            attributes=lambda: self._attributes,
+            write=lambda stream, draft: self._write({stream: draft}, self.checkpoint),
+            is_committing=lambda: self._committing,
+        )
+        self.snapshots = Snapshots(outlet)
 
     @property
     def streams(self) -> list[StreamWriter]:
@@ -75,12 +92,18 @@ class GroupWriter:
         self.status.mode = group.mode
         self.wants_infos = any(FORMATS[stream.format].needs_infos(stream) for stream in group.streams)
         self._lineup.configure(source, group)
+        self.snapshots.configure(source.id, self.streams)
         self._stage()
 
     def read_from(self, endpoint: str) -> None:
         """The values that follow come from this server of a redundant set."""
         self._endpoint = endpoint
         self._attributes["opcua.endpoint"] = endpoint
+
+    async def stop(self) -> None:
+        """After its reader has stopped: stores the messages that say so."""
+        self.presence.stop()
+        await self.snapshots.finish()
 
     def close(self) -> None:
         """What its streams have left in the outbox is still delivered.
@@ -89,6 +112,7 @@ class GroupWriter:
         """
         self.presence.stop()
         self._closed = True
+        self.snapshots.close()
         self._lineup.close()
 
     def reading_began(self) -> None:
@@ -119,8 +143,10 @@ class GroupWriter:
             return False
         for stream in streams:
             self._gaps.declare_dropped(stream, loss.messages, loss.values)
+            if loss.gap:
+                self.snapshots.lost(stream)
         if loss.gap:
-            self._gaps.declare(loss.gap, streams)
+            self._gaps.declare(loss.gap, [stream for stream in streams if not stream.config.is_snapshot])
         self._stage()
         return True
 
@@ -205,7 +231,11 @@ class GroupWriter:
                 stream.cursor.begin_all_values()
         while waiting:
             offers = [Offer(stream.cursor.queue, messages, last.origin) for stream, messages in waiting.items()]
-            admissions = await self._destination.admit(offers)
+            self._committing = True
+            try:
+                admissions = await self._destination.admit(offers)
+            finally:
+                self._committing = False
             if self._closed:
                 return
             drafts = {}

@@ -1,7 +1,8 @@
 """The writers of all groups, and what a start has to declare before any of them runs."""
 
+import asyncio
 import itertools
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import orjson
 import structlog
@@ -11,10 +12,12 @@ from opcua2mqtt.model import Gap, Instant
 from opcua2mqtt.outbox import CORRUPT, Loss
 from opcua2mqtt.status import GroupStatus, SourceStatus
 from opcua2mqtt.stream import records
+from opcua2mqtt.stream.chore import Spawn
 from opcua2mqtt.stream.cursor import Cursor
 from opcua2mqtt.stream.destination import Destination
 from opcua2mqtt.stream.group import GroupWriter
 from opcua2mqtt.stream.records import GROUP_PREFIX, GroupRecord, group_key
+from opcua2mqtt.stream.retained import RetainedTopics
 
 log = structlog.get_logger()
 
@@ -25,15 +28,27 @@ _MOVED = "the source may have been read by another shard until now"
 class Writers:
     """Opens a GroupWriter for each running group, and keeps the records of the groups that are not running."""
 
-    def __init__(self, destination: Destination, sources: Sequence[Source], shard: ShardConfig) -> None:
-        """`sources` are those that this process starts with."""
+    def __init__(
+        self,
+        destination: Destination,
+        sources: Sequence[Source],
+        shard: ShardConfig,
+        *,
+        spawn: Spawn = asyncio.create_task,
+        of_other_shards: Container[str] = (),
+    ) -> None:
+        """`sources` are those that this process starts with, and `of_other_shards` the ids of the rest."""
+        self._spawn = spawn
+        self._retained = RetainedTopics(destination, spawn, of_other_shards)
         self._destination = destination
         self._open: dict[str, GroupWriter] = {}
         self._unreported: dict[str, Gap] = {}  # by key: declared for a group that has not been opened since
         self._connected_brokers: set[str] = set()  # those that this process has reached at least once
         stored = self._closed_records()
         used_queues = [cursor.queue for record in stored.values() for cursor in record.cursors]
-        self._queues = itertools.count(max(destination.highest_queue, *used_queues, 0) + 1)
+        self._queues = itertools.count(
+            max(destination.highest_queue, self._retained.highest_queue, *used_queues, 0) + 1
+        )
         if destination.interruption:
             self._start_anew(stored, destination.interruption)
         if cause := destination.interruption or self._may_have_moved(shard):
@@ -47,7 +62,9 @@ class Writers:
         key = group_key(source.id, group.id)
         stored = self._destination.records.get(key)
         record = records.load(stored) if stored else GroupRecord()
-        writer = GroupWriter(key, record, self._destination, self._queues.__next__, source_status, status)
+        writer = GroupWriter(
+            key, record, self._destination, self._queues.__next__, source_status, status, self._retained, self._spawn
+        )
         writer.configure(source, group)
         if gap := self._unreported.pop(key, None):
             writer.report_declared(gap)
@@ -57,7 +74,17 @@ class Writers:
     def close(self, source_id: str, group_id: str) -> None:
         self._open.pop(group_key(source_id, group_id)).close()
 
+    def clear_unused_topics(self) -> None:
+        """Once every group of the configuration is open."""
+        streams = (stream for writer in self._open.values() for stream in writer.streams)
+        self._retained.keep_only({stream.cursor.queue for stream in streams if stream.config.owns_topics})
+
+    def stop(self) -> None:
+        """Once every group is closed."""
+        self._retained.close()
+
     def broker_connected(self, broker: str) -> None:
+        self._retained.broker_reached(broker)
         if broker in self._connected_brokers:
             for writer in self._open.values():
                 writer.presence.broker_came_back(broker)
@@ -103,6 +130,8 @@ class Writers:
         self._destination.stage(key, records.dump(record))
 
     def _lost(self, loss: Loss) -> None:
+        if loss.gap:
+            self._retained.lost(loss.queue)
         for writer in self._open.values():
             if writer.lost(loss) and loss.queue is not None:
                 return

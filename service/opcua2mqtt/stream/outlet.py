@@ -1,0 +1,24 @@
+"""What a group's writer lends to the parts that send messages of their own accord."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from opcua2mqtt.stream.chore import Spawn
+from opcua2mqtt.stream.destination import Destination
+from opcua2mqtt.stream.presence import Presence
+from opcua2mqtt.stream.retained import RetainedTopics
+from opcua2mqtt.stream.stream import Draft, StreamWriter
+
+LAST_WORDS = 2.0  # seconds for which a stop waits for room for them
+
+
+class Outlet(NamedTuple):
+    """One group's way into the outbox for snapshots and repeats, which no reader waits for."""
+
+    destination: Destination
+    retained: RetainedTopics
+    presence: Presence
+    spawn: Spawn
+    attributes: Callable[[], dict[str, str]]  # those that say where the group's values are from
+    write: Callable[[StreamWriter, Draft], bool]  # stores what was admitted; returns whether the disk took it
+    is_committing: Callable[[], bool]  # whether the reader's messages are encoded, and wait for room
