@@ -13,7 +13,7 @@ from opcua2mqtt.model import Batch, Checkpoint, Instant, NodeId, NodeSpec, Posit
 from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.subscription.calls import SubscriptionLost
 from opcua2mqtt.opcua.subscription.monitored import Item, ItemRequest, Monitored, Subscription, Terms
-from opcua2mqtt.opcua.subscription.recorder import Recorder
+from opcua2mqtt.opcua.subscription.value_recorder import ValueRecorder
 from opcua2mqtt.opcua.wire.builtin import Reader
 from opcua2mqtt.opcua.wire.notifications import PublishHeader
 from tests.opcua.sinks import ListSink
@@ -41,7 +41,7 @@ class Server:
             position = Position(1, resumed_after, 0, retransmits=True)
             self.sink.checkpoint = Checkpoint(Instant.now(), 0, monitored.id, (position,))
         describer = Describer(self, None, monitored.tags, self.sink)
-        self.recorder = Recorder(self, self, monitored, self.sink, describer, lambda batch: None)
+        self.recorder = ValueRecorder(self, self, monitored, self.sink, describer, lambda batch: None)
         monitored.subscriptions |= subscriptions
 
     async def publish(self, number, *, keep_alive=False):

@@ -84,6 +84,11 @@ class Nodes:
             await self._wait(time.monotonic() + retry, schedule.at if subtrees else math.inf)
             retry = min(retry * 2, LONGEST_RETRY) if refusing else _FIRST_RETRY
 
+    async def wait_for_edit(self, seconds: float) -> None:
+        """For a group that has no tags to follow. It returns after that time at the latest."""
+        await self._wait(math.inf, time.monotonic() + seconds)
+        self._asked = False
+
     async def _wait(self, retry_at: float, browse_at: float) -> None:
         while not self._asked:
             seconds = min(retry_at if self._refusing else math.inf, browse_at) - time.monotonic()
@@ -93,6 +98,16 @@ class Nodes:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds if seconds < math.inf else None):
                     await self._wake.wait()
+
+    def report_revised(self, sentences: list[str]) -> None:
+        """Takes what the server has granted in place of what was asked."""
+        status = self._status
+        for sentence in sentences:
+            if sentence not in status.revised:
+                self.log.warning("source.revised", granted=sentence)
+        if status.revised != sentences:
+            status.revised = sentences
+            status.changed()
 
     def report(self, table: TagTable, refused: dict[int, int]) -> None:
         """Takes the status of each handle that gives no values."""

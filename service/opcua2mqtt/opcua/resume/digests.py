@@ -4,6 +4,7 @@ import hashlib
 
 from opcua2mqtt import pki
 from opcua2mqtt.config import Group, SourceConfig
+from opcua2mqtt.opcua.events.selection import STANDARD
 
 
 def digest(*parts: object) -> str:
@@ -21,7 +22,9 @@ def peer_digest(config: SourceConfig) -> str:
 
 
 def plan_digest(group: Group, resume_window: float) -> str:
-    """The sizes of queues are left out, as those can be changed in place."""
+    """The sizes of the queues of values are left out, as those can be changed in place."""
+    if group.events:  # another release may ask for other standard fields
+        return digest(group.mode, group.events.requested, STANDARD, resume_window)
     group = group.subscribed
     block = group.subscribe
     hashed = hashlib.sha256(

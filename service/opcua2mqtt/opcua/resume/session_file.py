@@ -15,6 +15,8 @@ from opcua2mqtt.opcua.subscription.monitored import (
     Item,
     ItemRequest,
     Monitored,
+    SelectedField,
+    Selection,
     Subscription,
     SubscriptionRequest,
     Terms,
@@ -65,6 +67,7 @@ def dump_group(monitored: Monitored) -> bytes:
         "bands": list(table.bands.items()),
         "sizes": [(handle, bulk.size) for handle, bulk in monitored.bulks.items() if bulk.size],
         "response_bytes": monitored.response_bytes,
+        "selection": monitored.selection,
     }
     return orjson.dumps(stored, default=list)
 
@@ -99,7 +102,14 @@ def _load_group(stored: dict[str, Any]) -> Monitored:
         handle: Item(number, item_id, terms[index]) for handle, number, item_id, index in stored["items"]
     }
     monitored.bulks = {handle: Bulk.of_size(size) for handle, size in stored["sizes"]}
+    if stored.get("selection"):
+        monitored.selection = _load_selection(*stored["selection"])
     return monitored
+
+
+def _load_selection(fields: list[Any], condition_id: bool) -> Selection:
+    loaded = (SelectedField(name, tuple(map(tuple, path)), is_status) for name, path, is_status in fields)
+    return Selection(tuple(loaded), condition_id)
 
 
 def _load_terms(request: list[Any], *granted: Any) -> Terms:

@@ -42,6 +42,7 @@ class Reference(NamedTuple):
     node_class: int
     kind: NodeId  # the reference's type
     type_definition: NodeId
+    name_namespace: int = 0
 
 
 class Browsed(NamedTuple):
@@ -173,9 +174,9 @@ def _read_page(reader: Reader) -> _Page:
         kind = reader.node_id()
         reader.skip(1)
         node, server = reader.expanded_node_id()
-        name = reader.qualified_name()[1]
+        name_namespace, name = reader.qualified_name()
         reader.localized_text()
-        reference = Reference(node, name, reader.uint32(), kind, reader.expanded_node_id()[0])
+        reference = Reference(node, name, reader.uint32(), kind, reader.expanded_node_id()[0], name_namespace)
         if not server:
             references.append(reference)
     return _Page(status, None if is_bad(status) else point, references)

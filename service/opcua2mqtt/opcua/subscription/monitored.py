@@ -74,6 +74,24 @@ class Item(NamedTuple):
     terms: Terms
 
 
+QualifiedPath = tuple[tuple[int, str], ...]  # browse names, each with its namespace
+
+
+class SelectedField(NamedTuple):
+    """One select clause for a configured field of events."""
+
+    name: str
+    path: QualifiedPath
+    is_status: bool  # whether a StatusCode is its value, and not the reason that it has none
+
+
+class Selection(NamedTuple):
+    """What an item for events asks of each, beside the standard fields."""
+
+    fields: tuple[SelectedField, ...]
+    condition_id: bool
+
+
 @dataclass(slots=True)
 class Monitored:
     """One group's subscriptions and items. It is kept across connections, and in the session file across restarts."""
@@ -86,6 +104,7 @@ class Monitored:
     bulks: dict[int, Bulk] = field(default_factory=dict)
     found_bands: dict[int, tuple[object, FoundBand]] = field(default_factory=dict)  # with the deadband it is for
     terms: set[Terms] = field(default_factory=set)  # those of all items, and during a change some that were
+    selection: Selection | None = None  # of an events group's one item
     response_bytes: int = 0  # what large values can take in one response
     fruitless_resumptions: int = 0  # in a row, as where one message ends the link each time
     transferred: bool = False  # whether it was moved to a new session on this connection

@@ -73,7 +73,7 @@ class Publishing:
 
     async def run(self) -> None:
         while True:
-            keyframes_at = (recorder.keyframes.due_at or math.inf for recorder in self._ready())
+            keyframes_at = (recorder.keyframe_due_at or math.inf for recorder in self._ready())
             await self._inbox.wait(min(self._silence.next_deadline, *keyframes_at, math.inf))
             if self._inbox:
                 await self._round()
@@ -206,10 +206,10 @@ class Publishing:
     async def _send_keyframes(self) -> None:
         if self._members and await self._catalog.retry():
             for recorder in self._members:
-                recorder.keyframes.correct_values()
+                recorder.structures_learned()
         for recorder in self._ready():
             waiting = bool(self._inbox) or not self._unfinished.isdisjoint(recorder.monitored.subscriptions)
-            await recorder.keyframes.send_if_due(caught_up=recorder.caught_up.is_set() and not waiting)
+            await recorder.send_keyframes(caught_up=recorder.caught_up.is_set() and not waiting)
 
     async def _for_group(self, recorder: Recorder, work: Awaitable[None]) -> None:
         try:

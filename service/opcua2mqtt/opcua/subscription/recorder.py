@@ -5,44 +5,36 @@
 """
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from opcua2mqtt.codes import StatusCodes, status_name
 from opcua2mqtt.errors import ServiceError
 from opcua2mqtt.model import EPOCH_TICKS, Batch, Checkpoint, Gap, Instant, Position, now_us, ticks_to_us
-from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
 from opcua2mqtt.opcua.structures import Catalog
 from opcua2mqtt.opcua.subscription.calls import SubscriptionLost, raise_if_fatal
-from opcua2mqtt.opcua.subscription.keyframes import Keyframes
 from opcua2mqtt.opcua.subscription.monitored import Monitored
 from opcua2mqtt.opcua.subscription.sequence import Sequence, following
 from opcua2mqtt.opcua.subscription.slices import decode_slices
 from opcua2mqtt.opcua.subscription.track import Track
 from opcua2mqtt.opcua.wire import encode
 from opcua2mqtt.opcua.wire.builtin import Reader
-from opcua2mqtt.opcua.wire.notifications import MessageHeader, Notification, PublishHeader, message_header
+from opcua2mqtt.opcua.wire.notifications import Collector, MessageHeader, Notification, PublishHeader, message_header
 
 _MAX_REPUBLISHED = 10_000
 _QUEUE_FULL = "a queue on the server came back full; a larger queue_size would bridge this"
 
 
-class Recorder:
-    """One group's side of the Publish loop, for one connection."""
+class Recorder(ABC):
+    """One group's side of the Publish loop, for one connection. A subclass knows what the messages hold."""
 
-    def __init__(
-        self,
-        session: Session,
-        catalog: Catalog,
-        monitored: Monitored,
-        sink: Sink,
-        describer: Describer,
-        inspect: Callable[[Batch], None],
-    ) -> None:
-        """`inspect` sees each batch, for what it says about the items."""
+    collector: type[Collector]
+    starts_with_current: bool  # whether a new item first reports its current value, before which nothing can be missing
+
+    def __init__(self, session: Session, catalog: Catalog, monitored: Monitored, sink: Sink) -> None:
         self.monitored = monitored
-        self.keyframes = Keyframes(session, catalog, monitored, sink, describer)
         self.must_catch_up = bool(monitored.subscriptions)
         self.caught_up = asyncio.Event()  # set once all that was queued during an outage has come
         self.unread_since: Instant | None = None  # holds the checkpoint back while items are still being made
@@ -50,8 +42,6 @@ class Recorder:
         self._session = session
         self._catalog = catalog
         self._sink = sink
-        self._describer = describer
-        self._inspect = inspect
         self._started = Instant.now()
         self._tracks: dict[int, Track] = {}
         self._batches: list[Batch] = []  # while there are any, the tracks are ahead of the sink
@@ -60,6 +50,34 @@ class Recorder:
             self._resume_tracks()
         else:
             self.caught_up.set()
+
+    @property
+    def keyframe_due_at(self) -> float | None:
+        return None
+
+    @abstractmethod
+    async def send_keyframes(self, *, caught_up: bool) -> None:
+        """Between rounds. `caught_up` says that the server has nothing older waiting."""
+
+    @abstractmethod
+    def structures_learned(self) -> None:
+        """Some that went out as null can be decoded now."""
+
+    @abstractmethod
+    def declare(self, gap: Gap) -> None:
+        """Called only while nothing waits for the sink."""
+
+    @abstractmethod
+    async def _prepare(self, piece: Notification) -> None:
+        """Asks the server for what else is needed to store it. Later, the link may be gone."""
+
+    @abstractmethod
+    def _accept(self, batch: Batch) -> None:
+        """Sees each batch once, in order, after any gap before it."""
+
+    @abstractmethod
+    async def _store(self, batches: list[Batch], since: Instant, checkpoint: Checkpoint | None) -> None:
+        """Those that were accepted since the last call."""
 
     def _resume_tracks(self) -> None:
         monitored = self.monitored
@@ -70,13 +88,13 @@ class Recorder:
         for number in monitored.subscriptions:
             sequence = Sequence(positions.get(number, Position(number, 0, 0)), transferred=monitored.transferred)
             self._tracks[number] = Track(sequence, complete, resumed_at=self._started)
-        self._sink.resume(monitored.tags)
-        self.keyframes.values_missing = True
 
     def _track(self, subscription_id: int) -> Track:
         if subscription_id not in self._tracks:
             sequence = Sequence(Position(subscription_id, 0, 0))
-            self._tracks[subscription_id] = Track(sequence, self._started, resumed_at=None)
+            self._tracks[subscription_id] = Track(
+                sequence, self._started, resumed_at=None, starts_with_current=self.starts_with_current
+            )
         return self._tracks[subscription_id]
 
     async def catch_up(self) -> None:
@@ -129,8 +147,12 @@ class Recorder:
             yield from track.sequence.acknowledgements()
 
     def finish(self) -> None:
+        if self._tracks:
+            self.note_progress()
+
+    def note_progress(self) -> None:
         """Keep-alives may have moved the time on since the last commit."""
-        if self._tracks and self.monitored.subscriptions and not self._batches:
+        if self.monitored.subscriptions and not self._batches:
             self._sink.note_checkpoint(self._checkpoint())
 
     async def _repair(self, track: Track, up_to: int, missing: int) -> None:
@@ -181,10 +203,13 @@ class Recorder:
             published = self._by_our_clock(publish_ticks, received_us)
             if piece.damage and not damage:
                 await self._declare_lost(track, piece.damage)
-            if track.may_have_overflowed(batch, published, self.monitored, republished=more is None):
+            if (
+                track.may_have_overflowed(batch, published, self.monitored, republished=more is None)
+                or piece.overflowed
+            ):
                 await self.flush()
-                self._sink.declare(Gap.since(self._changes_since(track), _QUEUE_FULL))
-            self._inspect(batch)
+                self.declare(Gap.since(self._changes_since(track), _QUEUE_FULL))
+            self._accept(batch)
             since = self._changes_since(track)
             self._since = min(self._since, since) if self._batches else since
             self._batches.append(batch)
@@ -200,16 +225,16 @@ class Recorder:
 
     async def _slices(self, body: Reader) -> AsyncIterator[Notification]:
         count = len(self.monitored.tags.tags)
-        async for piece in decode_slices(self._catalog, body):
+        async for piece in decode_slices(self._catalog, body, self.collector):
             handles = piece.batch.handles
             if handles and max(handles) >= count:
                 piece.batch = piece.batch.take([i for i, handle in enumerate(handles) if handle < count])
                 piece.damage = "the server sent values for items that we did not ask for"
-            await self._describer.prepare_for(piece.batch)
+            await self._prepare(piece)
             yield piece
 
     async def _commit(self, checkpoint: Checkpoint | None) -> None:
-        await self._sink.commit(self.monitored.tags, self._batches, self._since, checkpoint)
+        await self._store(self._batches, self._since, checkpoint)
         self._batches = []
 
     def _checkpoint(self) -> Checkpoint:
@@ -235,10 +260,9 @@ class Recorder:
         return now.earlier(max(now.wall_us - wall_us, 0))
 
     async def _declare_lost(self, track: Track, cause: str) -> None:
-        """What is lost may be a tag's last change, so all values are read again for a keyframe."""
+        """What is lost may be a tag's last change, so a keyframe is owed."""
         await self.flush()
-        self._sink.declare(Gap.since(self._changes_since(track), cause, stale=True))
-        self.keyframes.forget_values()
+        self.declare(Gap.since(self._changes_since(track), cause, stale=True))
 
 
 def _raise_if_ended(status: int | None) -> None:

@@ -8,14 +8,17 @@ from opcua2mqtt.codes import STRUCTURE_CHANGED
 from opcua2mqtt.model import Batch
 from opcua2mqtt.opcua.structures import Catalog
 from opcua2mqtt.opcua.wire.builtin import Reader
-from opcua2mqtt.opcua.wire.notifications import Notification, notification
+from opcua2mqtt.opcua.wire.decode import Values
+from opcua2mqtt.opcua.wire.notifications import Collector, Notification, notification
 
 
-async def decode_slices(catalog: Catalog, body: Reader) -> AsyncIterator[Notification]:
+async def decode_slices(
+    catalog: Catalog, body: Reader, collector: type[Collector] = Values
+) -> AsyncIterator[Notification]:
     """At least one. Only a message with millions of elements has more."""
     rest = None
     while True:
-        decode = partial(notification, rest=rest)
+        decode = partial(notification, rest=rest, collector=collector)
         piece = await catalog.decode(body, decode)
         changed = {i for i, status in piece.batch.statuses.items() if status & STRUCTURE_CHANGED}
         if changed and await catalog.forget():

@@ -16,11 +16,11 @@ from opcua2mqtt.opcua.structures import Catalog
 from opcua2mqtt.opcua.subscription.items import Items
 from opcua2mqtt.opcua.subscription.monitored import ItemRequest, Keeper
 from opcua2mqtt.opcua.subscription.publishing import Publishing
-from opcua2mqtt.opcua.subscription.recorder import Recorder
 from opcua2mqtt.opcua.subscription.requests import Requests
 from opcua2mqtt.opcua.subscription.revised import revised
 from opcua2mqtt.opcua.subscription.sizing import QueueBudget
 from opcua2mqtt.opcua.subscription.unread import Unread
+from opcua2mqtt.opcua.subscription.value_recorder import ValueRecorder
 from opcua2mqtt.opcua.tasks import until_first_ends
 from opcua2mqtt.opcua.wire.channel import PROBE
 from opcua2mqtt.status import GroupStatus
@@ -57,7 +57,7 @@ class Subscriber:
         self._items = Items(session, self._monitored, nodes.group.subscribe.publishing_interval, self._resume_window)
         self._requests = Requests(session, nodes, self._monitored, reconnect, budget)
         self._describer = Describer(session, nodes, self._monitored.tags, sink)
-        self._recorder = Recorder(session, catalog, self._monitored, sink, self._describer, self._inspect)
+        self._recorder = ValueRecorder(session, catalog, self._monitored, sink, self._describer, self._inspect)
         self._unread = Unread(sink, nodes.group.subscribe, session.channel.clock_offset_us, resumed=self._resumed)
         self._dead: set[int] = set()  # handles whose item has reported that its node is gone
         self._gone: set[int] = set()  # and those of them whose node has not come back
@@ -184,13 +184,7 @@ class Subscriber:
         )
 
     def _report_revised(self) -> None:
-        status = self._status
         monitored = self._monitored
         interval = self._nodes.group.subscribe.publishing_interval
         sentences = revised(monitored.subscriptions.values(), monitored.terms, interval, self._resume_window)
-        for sentence in sentences:
-            if sentence not in status.revised:
-                self._nodes.log.warning("source.revised", granted=sentence)
-        if status.revised != sentences:
-            status.revised = sentences
-            status.changed()
+        self._nodes.report_revised(sentences)

@@ -11,12 +11,15 @@ _JUDGE_AGAIN = 2.0  # seconds; once for each cycle is enough, but that of an ove
 class Track:
     """One subscription on one connection: its numbers, its current cycle, and the time until which it is complete."""
 
-    def __init__(self, sequence: Sequence, complete: Instant, resumed_at: Instant | None) -> None:
+    def __init__(
+        self, sequence: Sequence, complete: Instant, resumed_at: Instant | None, *, starts_with_current: bool = True
+    ) -> None:
+        """`starts_with_current` says that a new subscription first sends each item's current value."""
         self.sequence = sequence
         self.complete = complete  # every change that the server had sampled until then is taken, or declared missing
         self.resumed = resumed_at is not None  # until its first cycle on this connection has ended
         self._outage_until = resumed_at
-        self._has_first_values = self.resumed
+        self._has_first_values = self.resumed or not starts_with_current
         self._cycle: Cycle | None = None
         self._cycle_began: Instant | None = None
         self._last_republished: Instant | None = None

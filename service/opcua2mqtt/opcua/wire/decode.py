@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opcua2mqtt.errors import DecodeError
-from opcua2mqtt.model import TOO_LARGE, Batch, Native
+from opcua2mqtt.model import TOO_LARGE, Batch, Native, NodeId
 from opcua2mqtt.opcua.wire.builtin import DOUBLE, FLOAT, MAX_ELEMENTS, NUMBER_FORMATS, Reader, decoding
 from opcua2mqtt.opcua.wire.floats import shortest
 from opcua2mqtt.opcua.wire.natives import read_natives
@@ -50,6 +50,9 @@ _WITHOUT_HANDLE = _layouts("0s")
 
 class Values:
     """Collects DataValues. What came before an undecodable one is kept."""
+
+    encoding = NodeId(0, 811)  # of a DataChangeNotification
+    ends_with_diagnostics = True
 
     def __init__(self) -> None:
         self.elements = 0  # in the arrays and structures of those with handles

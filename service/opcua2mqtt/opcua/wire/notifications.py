@@ -5,14 +5,16 @@ A message with more than memory should hold at once is decoded in slices, each o
 
 import struct
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from opcua2mqtt.errors import DecodeError
 from opcua2mqtt.model import Batch, NodeId
 from opcua2mqtt.opcua.wire.builtin import MAX_ELEMENTS, SLOW, Reader, decoding
 from opcua2mqtt.opcua.wire.decode import Values, repeatable
+from opcua2mqtt.opcua.wire.event_fields import EventFields
 
-_DATA_CHANGE = NodeId(0, 811)
+Collector: TypeAlias = Values | EventFields  # what a subscription's items report
+
 _STATUS_CHANGE = NodeId(0, 820)
 _VALUES_IN_A_SLICE = MAX_ELEMENTS // SLOW
 _ELEMENTS_FOR_A_BYTE = 4  # more than real values have, so only a response that is made to be slow runs out
@@ -48,7 +50,7 @@ class Place:
     pos: int
     parts_left: int
     elements_left: int
-    changes_left: int | None = None  # inside a DataChangeNotification
+    changes_left: int | None = None  # inside a part that holds changes or events
     part_end: int | None = None  # None if the server gave the length -1
 
 
@@ -59,6 +61,7 @@ class Notification:
     batch: Batch
     ended: int | None = None  # the status with which the server gave up the subscription
     damage: str | None = None  # why values after those in the batch are lost
+    overflowed: bool = False  # whether the server says that its queue has lost some before these
     rest: Place | None = None  # where the next slice begins
 
 
@@ -78,23 +81,23 @@ def message_header(reader: Reader) -> MessageHeader:
     return MessageHeader(sequence, publish_ticks, max(parts, 0))
 
 
-def notification(reader: Reader, rest: Place | None = None) -> Notification:
+def notification(reader: Reader, rest: Place | None = None, collector: type[Collector] = Values) -> Notification:
     """The reader stands at the message's beginning, also for a later slice."""
     start = reader.pos
     elements = MAX_ELEMENTS + _ELEMENTS_FOR_A_BYTE * len(reader.data)
     place = replace(rest) if rest else Place(start + _MESSAGE_HEADER.size, message_header(reader).parts, elements)
     reader.pos = place.pos
-    values = Values()
+    values = collector()
     message = Notification(Batch.failed([]))
     try:
         with decoding():
             _read_parts(reader, place, values, message)
     except _Overrun as error:
-        values = Values()  # some of them were read from the wrong bytes
+        values = collector()  # some of them were read from the wrong bytes
         message.damage = str(error)
     except DecodeError as error:
         message.damage = str(error)
-    message.batch = repeatable(values.batch(), reader, start, lambda again: notification(again, rest).batch)
+    message.batch = repeatable(values.batch(), reader, start, lambda again: notification(again, rest, collector).batch)
     return message
 
 
@@ -102,10 +105,10 @@ class _Overrun(DecodeError):
     """A part of a message does not end where it says."""
 
 
-def _read_parts(reader: Reader, place: Place, values: Values, message: Notification) -> None:
+def _read_parts(reader: Reader, place: Place, values: Collector, message: Notification) -> None:
     while place.parts_left:
         if place.changes_left is None:
-            _begin_part(reader, place, message)
+            _begin_part(reader, place, values, message)
         if place.changes_left:
             room = _VALUES_IN_A_SLICE - len(values)
             place.changes_left -= values.read(reader, min(place.changes_left, room), handles=True)
@@ -118,13 +121,13 @@ def _read_parts(reader: Reader, place: Place, values: Values, message: Notificat
                 raise DecodeError("the server's response is past the limit of elements for its size")
             message.rest = place
             return
-        _end_part(reader, place)
+        _end_part(reader, place, values)
 
 
-def _begin_part(reader: Reader, place: Place, message: Notification) -> None:
+def _begin_part(reader: Reader, place: Place, values: Collector, message: Notification) -> None:
     """Reads all of a part but for its changes."""
     encoding, kind, place.part_end = reader.extension_header()
-    if encoding == _DATA_CHANGE:
+    if encoding == values.encoding:
         if kind != 1:
             raise DecodeError("the server sent changes that are not in the binary encoding")
         place.changes_left = max(reader.int32(), 0)
@@ -137,10 +140,10 @@ def _begin_part(reader: Reader, place: Place, message: Notification) -> None:
     reader.skip_body(encoding, place.part_end)
 
 
-def _end_part(reader: Reader, place: Place) -> None:
+def _end_part(reader: Reader, place: Place, values: Collector) -> None:
     if place.part_end is not None:
         reader.pos = place.part_end
-    elif place.changes_left is not None and place.parts_left > 1:
+    elif place.changes_left is not None and place.parts_left > 1 and values.ends_with_diagnostics:
         reader.array(Reader.skip_diagnostic_info)
     place.changes_left = None
     place.parts_left -= 1
