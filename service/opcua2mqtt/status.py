@@ -5,7 +5,7 @@ It is output only: the parts write it, and only probes, metrics, the page and th
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from opcua2mqtt.model import TagTable, now_us
@@ -175,6 +175,13 @@ class SourceStatus(PartStatus):
         for group in self.groups.values():
             sentences += [f"{group.id}: {sentence}" if group.id else sentence for sentence in group.revised]
         return sentences
+
+    @property
+    def redundancy(self) -> dict[str, object]:
+        """What the status topic and the page add for a redundant set."""
+        if not self.servers:
+            return {}
+        return {"endpoint": self.endpoint, "server_reason": self.server_reason, "servers": [*map(asdict, self.servers)]}
 
     def is_streaming(self, group: GroupStatus) -> bool:
         """Whether that group's values are current."""

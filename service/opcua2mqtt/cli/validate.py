@@ -37,15 +37,16 @@ def _broker_lines(config: Config) -> Iterator[str]:
 def _source_lines(source: Source, config: Config) -> Iterator[str]:
     """One line for a source that has only the unnamed group, and otherwise one more for each group."""
     session = source.config
+    endpoints = " or ".join(server.endpoint for server in session.servers)
     policy = session.security_policy
     security = "not secured" if policy == "none" else f"{policy} with {session.security_mode}"
     shard = f", on shard {config.shard.owner_of(source.id)}" if config.shard.count > 1 else ""
     if [group.id for group in source.groups] == [""]:
         (group,) = source.groups
-        reading = f"{_nodes(group)} from {session.endpoint}, {_mode(group)}"
+        reading = f"{_nodes(group)} from {endpoints}, {_mode(group)}"
         yield f"source {source.id}: {reading}, {security}, {_streams(group, config)}{shard}"
         return
-    yield f"source {source.id}: {session.endpoint}, {security}{shard}"
+    yield f"source {source.id}: {endpoints}, {security}{shard}"
     for group in source.groups:
         title = f"group {group.id}" if group.id else "config.nodes"
         yield f"  {title}: {_nodes(group)}, {_mode(group)}, {_streams(group, config)}"

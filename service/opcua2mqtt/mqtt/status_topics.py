@@ -182,6 +182,7 @@ def _report(source: SourceStatus, most: int) -> dict[str, Any]:
         "gaps": _gap_reports(source, most),
         "groups": [_group_report(source, group) for group in islice(source.groups.values(), most)],
         "group_count": len(source.groups),
+        **(source.redundancy if most else {}),
     }
 
 

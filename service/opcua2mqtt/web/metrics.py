@@ -95,6 +95,7 @@ class _StatusCollector(Collector):
         sources = list(status.sources.values())
         yield from _sources(sources)
         yield from _last_gaps(sources)
+        yield from _servers([source for source in sources if source.servers])
         yield from _groups(sources)
         yield from _outbox(status.outbox)
         yield from _brokers([(_broker_label(name), broker) for name, broker in status.brokers.items()])
@@ -137,6 +138,20 @@ def _last_gaps(sources: list[SourceStatus]) -> Iterator[Metric]:
         for state in get_args(GapState):
             counts.add_metric([source.id, state], states.count(state))
     yield counts
+
+
+def _servers(redundant: list[SourceStatus]) -> Iterator[Metric]:
+    changes = Counter("opcua_server_changes_total", "Changes to another server of the set.", labels=["source"])
+    in_use = Gauge("opcua_server_in_use", "1 for the server that is read, or was last.", labels=["source", "endpoint"])
+    levels = Gauge("opcua_server_service_level", "Its level at the last contact.", labels=["source", "endpoint"])
+    for source in redundant:
+        changes.add_metric([source.id], source.server_changes)
+        for server in source.servers:
+            in_use.add_metric([source.id, server.endpoint], server.in_use)
+            if server.service_level is not None:
+                levels.add_metric([source.id, server.endpoint], server.service_level)
+    if redundant:
+        yield from (changes, in_use, levels)
 
 
 def _groups(sources: list[SourceStatus]) -> Iterator[Metric]:

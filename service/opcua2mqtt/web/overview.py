@@ -59,6 +59,7 @@ async def _source(source: SourceStatus) -> dict[str, Any]:
         "appeared": _examples(source.appeared, len(source.appeared)),
         "vanished": _examples(source.missing, len(source.missing)),
         "revised": _examples(source.revised, len(source.revised)),
+        **source.redundancy,
     }
 
 

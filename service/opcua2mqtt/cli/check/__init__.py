@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -40,24 +41,40 @@ def command(
 
 
 async def _check(config: Config, sources: list[Source]) -> report.Findings:
-    findings: report.Findings = {source.id: [] for source in sources}
+    findings: dict[str, dict[str, list[Finding]]] = {}  # by source id and endpoint
+    redundant = {source.id for source in sources if source.config.backup_endpoints}
     slots = asyncio.Semaphore(_SERVERS_AT_ONCE)
     by_server = defaultdict(list)
     for source in sources:
-        by_server[source.config.host, source.config.port].append(source)
+        findings[source.id] = {server.endpoint: [] for server in source.config.servers}
+        for server in source.config.servers:
+            by_server[server.host, server.port].append(replace(source, config=server))
+
+    def findings_of(source: Source) -> list[Finding]:
+        return findings[source.id][source.config.endpoint]
 
     async def check_server(sharing: list[Source]) -> None:
         """They take turns, since a PLC has few sessions to give."""
         async with slots:
             for source in sharing:
-                findings[source.id] = await check_source(source)
-            logged_in = [source for source in sharing if _has_logged_in(findings[source.id])]
+                findings_of(source).extend(await check_source(source, is_redundant=source.id in redundant))
+            logged_in = [source for source in sharing if _has_logged_in(findings_of(source))]
             if len(logged_in) > 1:
-                findings[logged_in[-1].id].append(await check_sessions(logged_in))
+                findings_of(logged_in[-1]).append(await check_sessions(logged_in))
 
     brokers = asyncio.gather(*(check_broker(config, name) for name in config.all_brokers))
     await asyncio.gather(brokers, *map(check_server, by_server.values()))
-    return findings | {None: [finding for of_broker in await brokers for finding in of_broker]}
+    of_sources: report.Findings = {source_id: _joined(by_endpoint) for source_id, by_endpoint in findings.items()}
+    return of_sources | {None: [finding for of_broker in await brokers for finding in of_broker]}
+
+
+def _joined(by_endpoint: dict[str, list[Finding]]) -> list[Finding]:
+    """Where there are several servers, each finding names its own."""
+    return [
+        finding._replace(endpoint=endpoint) if len(by_endpoint) > 1 else finding
+        for endpoint, findings in by_endpoint.items()
+        for finding in findings
+    ]
 
 
 def _has_logged_in(findings: list[Finding]) -> bool:

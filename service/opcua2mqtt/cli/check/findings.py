@@ -14,6 +14,7 @@ class Finding(NamedTuple):
     fix: str | None = None
     name: str | None = None  # of the node, the group or the broker
     facts: dict[str, object] | None = None  # parts of the detail, for programs
+    endpoint: str | None = None  # which server of a redundant set it is about
 
 
 def passed(check: str, detail: str) -> Finding:

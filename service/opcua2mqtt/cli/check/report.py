@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from opcua2mqtt.cli.check.findings import Finding
 from opcua2mqtt.config.problems import printable
@@ -21,6 +22,7 @@ def as_json(findings: Findings) -> str:
     checks = [
         {"source": source, "check": each.check, "name": each.name, "result": each.result}
         | {"detail": each.detail, "fix": each.fix, **(each.facts or {})}
+        | ({"endpoint": each.endpoint} if each.endpoint else {})
         for source, group in findings.items()
         for each in group
     ]
@@ -30,14 +32,16 @@ def as_json(findings: Findings) -> str:
 def as_text(findings: Findings) -> str:
     lines = []
     for source, group in findings.items():
-        lines += ["bridge" if source is None else f"source {source}", *_group_lines(group), ""]
+        title = "bridge" if source is None else f"source {source}"
+        for endpoint, of_server in groupby(group, key=lambda each: each.endpoint):
+            lines += [f"{title} at {endpoint}" if endpoint else title, *_group_lines(of_server), ""]
     counts = Counter(each.result for group in findings.values() for each in group)
     warnings = f"{counts['warning']:,} warning{'' if counts['warning'] == 1 else 's'}"
     lines.append(f"{counts['passed']:,} passed, {warnings}, {counts['failed']:,} failed.")
     return "\n".join(map(printable, lines))
 
 
-def _group_lines(group: list[Finding]) -> Iterator[str]:
+def _group_lines(group: Iterable[Finding]) -> Iterator[str]:
     nodes: Counter[str] = Counter()
     last_fix = None
     for each in group:

@@ -8,11 +8,13 @@ from asyncua import ua
 
 from opcua2mqtt.cli.browse.endpoints import UNREACHABLE
 from opcua2mqtt.cli.check.findings import Finding, failed, passed
+from opcua2mqtt.cli.check.level import check_level
 from opcua2mqtt.cli.check.nodes import check_nodes
 from opcua2mqtt.config import Source
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.model import NodeId
 from opcua2mqtt.opcua.inspect.one_off import discover, in_session
+from opcua2mqtt.opcua.redundancy.health import read_health
 from opcua2mqtt.opcua.resume.resumer import session_timeout
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.session.connect import Link, choose_endpoint
@@ -41,8 +43,9 @@ _ITEM_LIMITS = (
 )
 
 
-async def check_source(source: Source) -> list[Finding]:
-    checker = _Checker(source)
+async def check_source(source: Source, *, is_redundant: bool = False) -> list[Finding]:
+    """On the server at its `endpoint`."""
+    checker = _Checker(source, is_redundant)
     try:
         await checker.run()
     except BridgeError as error:
@@ -55,11 +58,12 @@ async def check_source(source: Source) -> list[Finding]:
 class _Checker:
     """Goes through the stages for one source, and keeps the findings of those that it has passed."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, is_redundant: bool) -> None:
         self.done: dict[str, Finding] = {}
         self.nodes: list[Finding] = []
         self._source = source
         self._config = source.config
+        self._is_redundant = is_redundant
 
     async def run(self) -> None:
         config = self._config
@@ -86,6 +90,8 @@ class _Checker:
     async def _in_session(self, session: Session) -> None:
         auth = self._config.auth
         self._note(self._judge_login(f"as {auth.username}" if auth.username else auth.kind, session.timeout))
+        if self._is_redundant:
+            self._note(check_level(await read_health(session)))
         self._note(await check_clock(session))
         limits = (await session.read([NodeId(0, number) for number in _ITEM_LIMITS])).values
         self._note(check_limits(session.sizes, limits, 0))  # in case the link ends before the nodes are counted

@@ -33,6 +33,7 @@ function showSource(row, source) {
   ]));
   setText(find(".warning", head), problemTags([source]));
   showError(find(".error", head), troubles(source).join("\n"), source.last_error);
+  fill(find(".servers", row), "#server", source.servers ?? [], (server) => server.endpoint, (line, server) => showServer(line, source, server));
   fill(find(".groups", row), "#group", source.groups, (group) => group.id, (block, group) => showGroup(block, source, group));
   for (const details of row.querySelectorAll("[data-list]")) {
     const list = source[details.dataset.list];
@@ -43,6 +44,12 @@ function showSource(row, source) {
 function readingFacts({ tags, rate, values, gaps }) {
   const { amount, unit } = rateFigure(rate, values, "value");
   return [count(tags, "tag"), `${amount} ${unit}`, gaps && count(gaps, "gap")];
+}
+
+function showServer(line, source, server) {
+  setText(find(".code", line), server.endpoint);
+  setText(find(".badge", line), server.in_use ? "in use" : "", sourceLevel(source));
+  setText(find(".facts", line), joined([server.condition ?? "not contacted", server.in_use && source.server_reason]));
 }
 
 function showGroup(block, source, group) {
