@@ -71,6 +71,12 @@ class Group:
         """Whether a stream needs each value's own type and exact form, which JSON does not hold."""
         return any(str(stream.format) == "sparkplug" for stream in self.streams)
 
+    def history_of(self, stream: Stream) -> Stream | None:
+        """The stream that carries what this one has missed, if there is one."""
+        if self.mode != "subscribe" or self.subscribe.backfill is None or stream.is_snapshot:
+            return None
+        return replace(stream, topic=f"{stream.topic}/history", retain=False)
+
     @property
     def names_in_topic(self) -> bool:
         return any("{name}" in stream.topic for stream in self.streams)

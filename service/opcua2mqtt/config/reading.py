@@ -45,6 +45,9 @@ class SubscribeConfig(Block):
     keyframe_interval: Annotated[float | None, _DURATION_OR_OFF] = Field(
         None, description="How often all current values are repeated, or off."
     )
+    backfill: Annotated[float | None, _DURATION_OR_OFF] = Field(
+        None, description="The longest time to go back when a gap is filled from the server's history, or off."
+    )
 
 
 class Reading(Block):

@@ -2,7 +2,8 @@
 
 `writers` opens a writer for each `group`. That filters by `deadband`, and has each `stream` of its `lineup` format the
 values and number them by its `cursor`. The messages go to the `destination` together with the group's `records`.
-`gaps` counts and logs what is missing.
+`gaps` counts and logs what is missing, and keeps a `gap_list` for each stream in its `gap_book`. `backfill` has those
+gaps read from the server, for each stream's `history`.
 """
 
 from opcua2mqtt.stream.destination import Destination, Printer

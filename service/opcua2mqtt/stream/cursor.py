@@ -37,6 +37,7 @@ class Cursor:
     dropped: int = 0
     since_us: int = 0  # the start of the time that its newest message speaks for
     gap: Span | None = None
+    gap_cause: str = ""  # the first, where several have become one
     gap_goes_on: bool = False  # whether it lasts until the next message
     told_topics: frozenset[str] = frozenset()  # those that have heard of it already; not stored
     keyframe_owed: bool = False
@@ -50,6 +51,8 @@ class Cursor:
     def declare(self, gap: Gap) -> bool:
         """Returns whether it is a new gap, and not more of one that still waits for its first message."""
         is_new = self.gap is None or bool(self.told_topics)
+        if self.gap is None:
+            self.gap_cause = gap.cause
         self.gap = _joined(self.gap, (gap.from_us, gap.to_us))
         self.gap_goes_on |= gap.until_next_message
         self.told_topics = frozenset()
@@ -102,6 +105,7 @@ class Cursor:
             if self.keyframe_owed:
                 self.keyframe_gap = _joined(self.keyframe_gap, self.gap)
             self.gap = None
+            self.gap_cause = ""
             self.told_topics = frozenset()
 
     def begin_all_values(self) -> None:

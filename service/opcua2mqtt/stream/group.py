@@ -9,15 +9,18 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 
+from opcua2mqtt.codes import overflowed
 from opcua2mqtt.config import Group, Source
 from opcua2mqtt.formats import FORMATS
 from opcua2mqtt.model import NOT_GOOD, TOO_LARGE, Batch, Checkpoint, Gap, Instant, ItemRecord, TagTable
 from opcua2mqtt.outbox import Loss, Offer
 from opcua2mqtt.status import GroupStatus, SourceStatus
-from opcua2mqtt.stream import records
+from opcua2mqtt.stream import gap_list, records
+from opcua2mqtt.stream.backfill import Backfill
 from opcua2mqtt.stream.chore import Spawn
 from opcua2mqtt.stream.deadband import DeadbandFilter
 from opcua2mqtt.stream.destination import Destination
+from opcua2mqtt.stream.gap_book import GapBook
 from opcua2mqtt.stream.gaps import Gaps
 from opcua2mqtt.stream.lineup import Lineup
 from opcua2mqtt.stream.outlet import Outlet
@@ -28,6 +31,7 @@ from opcua2mqtt.stream.snapshots import Snapshots
 from opcua2mqtt.stream.stream import Draft, StreamWriter
 
 _VALUE_TOO_LARGE = "a value has more elements than the limit"
+_OVERFLOWED = "a queue on the server has overflowed"
 
 
 class GroupWriter:
@@ -57,7 +61,8 @@ class GroupWriter:
         self._destination = destination
         self._source_status = source_status
         self._lineup = Lineup(record.cursors, destination, new_queue, status)
-        self._gaps = Gaps(source_status, status)
+        self._gaps = Gaps(source_status, status, GapBook(gap_list.key_beside(key), destination, status))
+        self.history = Backfill(self._gaps, destination, new_queue, source_status, status)
         self._attributes: dict[str, str] = {}
         self._endpoint: str | None = None  # of the server in use, in a redundant set
         self._keyframe_interval = math.inf
@@ -93,6 +98,7 @@ class GroupWriter:
         self.wants_infos = any(FORMATS[stream.format].needs_infos(stream) for stream in group.streams)
         self._lineup.configure(source, group)
         self.snapshots.configure(source.id, self.streams)
+        self.history.configure(group, self.streams, self._attributes)
         self._stage()
 
     def read_from(self, endpoint: str) -> None:
@@ -113,6 +119,7 @@ class GroupWriter:
         self.presence.stop()
         self._closed = True
         self.snapshots.close()
+        self.history.close()
         self._lineup.close()
 
     def reading_began(self) -> None:
@@ -138,9 +145,10 @@ class GroupWriter:
 
     def lost(self, loss: Loss) -> bool:
         """The outbox has given up messages that it had stored. Returns whether any were this group's."""
+        of_history = self.history.lost(loss)
         streams = [stream for stream in self.streams if loss.queue in (None, stream.cursor.queue)]
         if not streams:
-            return False
+            return of_history
         for stream in streams:
             self._gaps.declare_dropped(stream, loss.messages, loss.values)
             if loss.gap:
@@ -176,8 +184,7 @@ class GroupWriter:
         self, tags: TagTable, batches: Sequence[Batch], since: Instant, checkpoint: Checkpoint | None
     ) -> None:
         """The batches, at least one, hold the changes from `since` on. Without a checkpoint, more of them follow."""
-        if batches[-1].origin != "history":
-            self.presence.reading_began()
+        self.presence.reading_began()
         if tags.bands:
             batches = [self._filter_for(tags).filter(batch, tags.bands) for batch in batches]
         for batch in batches:
@@ -210,6 +217,9 @@ class GroupWriter:
         self._source_status.values += len(batch)
         if batch.statuses:
             self._source_status.bad_values += sum(1 for status in batch.statuses.values() if status & NOT_GOOD)
+            # `opcua.overflow` says it too, but only a gap is filled.
+            if self.history.is_on and any(map(overflowed, batch.statuses.values())):
+                self._gaps.declare(Gap.since(since, _OVERFLOWED), self.streams)
         if batch.unsupported and (too_large := sum(word == TOO_LARGE for word in batch.unsupported.values())):
             for stream in self.streams:
                 self._gaps.declare_dropped(stream, 1, too_large)
@@ -252,6 +262,9 @@ class GroupWriter:
         cursors = [drafts[stream].cursor if stream in drafts else stream.cursor for stream in self.streams]
         record = records.dump(GroupRecord(cursors, checkpoint, self.items))
         entries = [draft.entry for draft in drafts.values() if draft.entry]
+        told = [(stream, draft.told) for stream, draft in drafts.items() if draft.told]
+        for stream, gap in told:
+            self._gaps.book.note_told(stream, gap)
         if entries and not self._destination.commit(entries, {self._key: record}):
             return False
         self.checkpoint = checkpoint
@@ -262,6 +275,8 @@ class GroupWriter:
                 self._source_status.messages += len(draft.entry.messages)
             for drop in draft.drops:
                 self._gaps.report_drop(stream, drop)
+        if told:
+            self._gaps.book.show()
         if not entries:  # a drop holds even if the disk refuses its record, which then goes with a later commit
             self._destination.stage(self._key, record)
             self._destination.commit([], {})

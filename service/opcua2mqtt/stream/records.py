@@ -33,7 +33,7 @@ def dump(record: GroupRecord) -> bytes:
     checkpoint = record.checkpoint
     stored = {
         "boot": boot_id(),
-        "cursors": [dict(zip(_CURSOR_KEYS, _cursor_values(cursor), strict=True)) for cursor in record.cursors],
+        "cursors": [dump_cursor(cursor) for cursor in record.cursors],
         "checkpoint": checkpoint and checkpoint[:5],
         "before_reboot": bool(checkpoint and checkpoint.before_reboot),
         "trigger": checkpoint and checkpoint.trigger,
@@ -52,7 +52,7 @@ def load(value: bytes) -> GroupRecord:
         moment = Instant(*pair)
         return moment if same_boot and moment <= Instant.now() else Instant.at(moment.wall_us)
 
-    record = GroupRecord([_cursor(each) for each in stored["cursors"]])
+    record = GroupRecord([load_cursor(each) for each in stored["cursors"]])
     if stored["checkpoint"]:
         complete, lag_us, subscriptions_id, positions, clock_offset_us = stored["checkpoint"]
         record.checkpoint = Checkpoint(
@@ -69,6 +69,10 @@ def load(value: bytes) -> GroupRecord:
     return record
 
 
-def _cursor(stored: dict[str, Any]) -> Cursor:
+def dump_cursor(cursor: Cursor) -> dict[str, Any]:
+    return dict(zip(_CURSOR_KEYS, _cursor_values(cursor), strict=True))
+
+
+def load_cursor(stored: dict[str, Any]) -> Cursor:
     spans: dict[str, Any] = {key: tuple(stored[key]) for key in ("gap", "keyframe_gap") if stored.get(key)}
     return Cursor(**stored | spans)

@@ -29,6 +29,7 @@ class Draft(NamedTuple):
     cursor: Cursor  # as it will be
     entry: Entry | None
     drops: list[Drop]
+    told: Gap | None = None  # the gap that its messages declare
 
 
 class StreamWriter:
@@ -67,8 +68,10 @@ class StreamWriter:
             gap = _gap(since_us, last, MESSAGE_TOO_LARGE, stale=last.origin == "live")
             drops.append(_drop(cursor, admission.too_large, gap))
         entry = None
+        told = None
         if admission.admitted:
             entry = self._number(cursor, admission.admitted, last, since_us, repeat_gap=is_keyframe and per_value)
+            told = Gap(*cursor.gap, cursor.gap_cause) if cursor.gap else None
         if not (admission.later or (last.cycle_goes_on and per_value)):
             cursor.end_cycle()
         if admission.dropped and is_keyframe:
@@ -77,7 +80,7 @@ class StreamWriter:
             drops.append(_drop(cursor, admission.dropped, _gap(since_us, last, FULL, stale=True)))
         elif last.origin != "live" and not admission.later:
             cursor.end_all_values()
-        return Draft(cursor, entry, drops)
+        return Draft(cursor, entry, drops, told)
 
     def _number(
         self, cursor: Cursor, messages: Sequence[Message], last: Batch, since_us: int, *, repeat_gap: bool

@@ -11,7 +11,7 @@ from opcua2mqtt.config import Group, ShardConfig, Source
 from opcua2mqtt.model import Gap, Instant
 from opcua2mqtt.outbox import CORRUPT, Loss
 from opcua2mqtt.status import GroupStatus, SourceStatus
-from opcua2mqtt.stream import records
+from opcua2mqtt.stream import gap_list, records
 from opcua2mqtt.stream.chore import Spawn
 from opcua2mqtt.stream.cursor import Cursor
 from opcua2mqtt.stream.destination import Destination
@@ -46,6 +46,7 @@ class Writers:
         self._connected_brokers: set[str] = set()  # those that this process has reached at least once
         stored = self._closed_records()
         used_queues = [cursor.queue for record in stored.values() for cursor in record.cursors]
+        used_queues += gap_list.history_queues(destination.records)
         self._queues = itertools.count(
             max(destination.highest_queue, self._retained.highest_queue, *used_queues, 0) + 1
         )
@@ -100,6 +101,8 @@ class Writers:
     def _start_anew(self, stored: dict[str, GroupRecord], cause: str) -> None:
         if cause != CORRUPT:
             log.warning("outbox.unclean", reason=cause, effect="new streams start with a gap")
+        for key, value in gap_list.started_anew(self._destination.records).items():
+            self._destination.stage(key, value)
         for key, record in stored.items():
             since_us = min((cursor.since_us for cursor in record.cursors), default=0)
             gap = Gap.since(Instant.at(since_us), cause, stale=True)
