@@ -15,12 +15,14 @@ from opcua2mqtt.backoff import Backoff
 from opcua2mqtt.config import Group, ReconnectConfig
 from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.model import Subtree, Tag
+from opcua2mqtt.opcua.history.filler import Filler
+from opcua2mqtt.opcua.history.reader import HistoryReader
 from opcua2mqtt.opcua.nodes.watch import Nodes
 from opcua2mqtt.opcua.poll import Poller
 from opcua2mqtt.opcua.resume.memory import Memory
 from opcua2mqtt.opcua.retry import STEADY_AFTER
 from opcua2mqtt.opcua.session.calls import Session
-from opcua2mqtt.opcua.sink import Sink
+from opcua2mqtt.opcua.sink import GroupSink
 from opcua2mqtt.opcua.structures import Catalog
 from opcua2mqtt.opcua.subscription.calls import SubscriptionLost, delete_subscriptions
 from opcua2mqtt.opcua.subscription.monitored import ItemRequest
@@ -38,8 +40,9 @@ _MAX_LOSSES = 3  # of a group's subscriptions in a row, before a new connection 
 class GroupReader:
     """What is kept of one group across connections."""
 
-    def __init__(self, source_id: str, group: Group, sink: Sink, status: GroupStatus) -> None:
+    def __init__(self, source_id: str, group: Group, sink: GroupSink, status: GroupStatus) -> None:
         self.nodes = Nodes(source_id, group, status)
+        self.filler = Filler(self.nodes, sink.history)
         self.sink = sink
         sink.reading_ended()
         self.status = status
@@ -97,6 +100,7 @@ class RunningGroups:
         self._on_progress = on_progress
         self._catalog = Catalog(session)
         self._publishing = Publishing(session, self._catalog)
+        self._history = HistoryReader(session, self._catalog)
         self._running: dict[str, _Running] = {}
         self._failed: set[str] = set()  # groups that have not streamed since their last failure
         self._edited = asyncio.Event()
@@ -188,8 +192,10 @@ class RunningGroups:
 
     async def _read(self, reader: GroupReader) -> None:
         group = reader.group
+        streaming = asyncio.Event()
 
         def on_streaming() -> None:
+            streaming.set()
             reader.sink.reading_began()
             if not reader.status.streaming:
                 self._failed.discard(group.id)
@@ -203,6 +209,7 @@ class RunningGroups:
             reader.status.revised = []
             poller = Poller(self._session, self._catalog, reader.nodes, reader.sink)
             return await poller.run(group.interval, on_streaming)
+        keeper = self._memory.of(group, reader.sink)
         subscriber = (TriggerReader if group.trigger else Subscriber)(
             self._session,
             self._catalog,
@@ -210,11 +217,15 @@ class RunningGroups:
             reader.nodes,
             reader.sink,
             reader.status,
-            self._memory.of(group, reader.sink),
+            keeper,
             self._reconnect,
             self._budget,
         )
-        return await subscriber.run(on_streaming)
+        filling = self._start(reader.filler.run(self._history, keeper.monitored, streaming))
+        try:
+            await subscriber.run(on_streaming)
+        finally:
+            await cancel(filling)
 
     def _report_failure(self, reader: GroupReader, failure: LinkError, wait: float) -> None:
         status = reader.status

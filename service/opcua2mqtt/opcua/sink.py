@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from opcua2mqtt.model import Batch, Checkpoint, Gap, Instant, ItemRecord, TagTable
+from opcua2mqtt.model.fill import Fill, Findings
 
 
 class Sink(Protocol):
@@ -29,6 +30,20 @@ class Sink(Protocol):
     def resume(self, tags: TagTable) -> None: ...
     def note_checkpoint(self, checkpoint: Checkpoint) -> None: ...
     def note_items(self, items: ItemRecord) -> bool: ...
+
+
+class HistorySink(Protocol):
+    """Where one group's gaps come from, and their history goes. `stream.backfill.Backfill` says what these do."""
+
+    async def next_fill(self) -> Fill: ...
+    def take(self, fill: Fill, tags: TagTable, findings: Findings) -> None: ...
+
+
+class GroupSink(Sink, Protocol):
+    """All that one group is given."""
+
+    @property
+    def history(self) -> HistorySink: ...
 
 
 class SourceStore(Protocol):

@@ -17,7 +17,7 @@ from opcua2mqtt.opcua.resume.memory import Memory
 from opcua2mqtt.opcua.resume.resumer import Resumer
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.session.connect import Link, Ticket, connect
-from opcua2mqtt.opcua.sink import Sink, SourceStore
+from opcua2mqtt.opcua.sink import GroupSink, SourceStore
 from opcua2mqtt.opcua.subscription import revised
 from opcua2mqtt.opcua.subscription.sizing import QueueBudget
 from opcua2mqtt.pki import PkiError
@@ -30,7 +30,7 @@ class SourceReader:
     """Reads all groups of one source, over one session at a time. It lasts while the source's `config` is the same."""
 
     def __init__(
-        self, source: Source, sink_of: Callable[[Group], Sink], store: SourceStore, status: SourceStatus
+        self, source: Source, sink_of: Callable[[Group], GroupSink], store: SourceStore, status: SourceStatus
     ) -> None:
         """`status` must have each group's status before that group is given here."""
         config = source.config

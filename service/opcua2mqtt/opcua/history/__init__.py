@@ -1,0 +1,5 @@
+"""Filling gaps from the server's history (Part 11).
+
+A group's `filler` takes one gap at a time from its sink. It divides that by `slicing`, and reads each slice with the
+`reader`, which speaks `messages`.
+"""
