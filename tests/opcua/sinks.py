@@ -1,12 +1,21 @@
+import asyncio
 import math
 
 from opcua2mqtt.model import ItemRecord
+
+
+class NoBackfill:
+    """An opcua.sink.HistorySink that never wants anything."""
+
+    async def next_fill(self):
+        await asyncio.Event().wait()
 
 
 class ListSink:
     """An opcua.sink.Sink that keeps what it is given."""
 
     keyframe_due_at = math.inf
+    history = NoBackfill()
     wants_infos = False
     reading = False
 

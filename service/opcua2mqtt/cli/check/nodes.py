@@ -1,6 +1,7 @@
 """The check of each node: that it exists and can be read, its type, and what a subscription is granted for it."""
 
 from opcua2mqtt.cli.check.findings import Finding, Result
+from opcua2mqtt.cli.check.history import check_history
 from opcua2mqtt.cli.check.subscription import check_subscription
 from opcua2mqtt.cli.progress import Progress
 from opcua2mqtt.codes import StatusCodes, is_bad, status_name
@@ -43,6 +44,8 @@ async def check_nodes(session: Session, source: Source, group: Group) -> list[Fi
         readable = [tag for tag in tags if tag.node_id and about[tag.name].status not in REFUSALS]
         finding, grants, without_range = await check_subscription(session, source, group, readable)
         findings.append(finding)
+        if group.streams:  # a trigger's node has none
+            findings += await check_history(session, group, readable)
     for tag in tags:
         if tag.node_id is None:
             finding = _refused(tag, tag.status, resolver.reasons[tag.name])

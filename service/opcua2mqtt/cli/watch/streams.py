@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from opcua2mqtt.cli.watch.delivery import Delivery
@@ -24,12 +24,15 @@ class WatchedStream:
 
 
 def watched_streams(config: Config) -> list[WatchedStream]:
-    return [
-        WatchedStream(source.id, group.id, stream, _label(source.id, group, stream))
-        for source in config.sources
-        for group in source.groups
-        for stream in group.streams
-    ]
+    return [each for source in config.sources for group in source.groups for each in _of_group(source.id, group)]
+
+
+def _of_group(source_id: str, group: Group) -> Iterator[WatchedStream]:
+    for stream in group.streams:
+        label = _label(source_id, group, stream)
+        yield WatchedStream(source_id, group.id, stream, label)
+        if history := group.history_of(stream):
+            yield WatchedStream(source_id, group.id, history, f"{label} history")
 
 
 class Matcher:
