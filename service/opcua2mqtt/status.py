@@ -231,10 +231,10 @@ class BrokerStatus(PartStatus):
     latency_counts: list[int] = field(default_factory=lambda: [0] * (len(LATENCY_BUCKETS) + 1))
     latency_sum: float = 0.0
 
-    def count_published(self, latency: float) -> None:
-        self.published += 1
-        self.latency_counts[bisect_left(LATENCY_BUCKETS, latency)] += 1
-        self.latency_sum += latency
+    def count_published(self, latency: float, messages: int = 1) -> None:
+        self.published += messages
+        self.latency_counts[bisect_left(LATENCY_BUCKETS, latency)] += messages
+        self.latency_sum += latency * messages
 
 
 @dataclass(slots=True)

@@ -24,8 +24,8 @@ class Heard:
         self.pings = 0
         self.sent = asyncio.Event()
 
-    def on_answer(self, packet_id, reason):
-        self.answers.append((packet_id, reason))
+    def on_answers(self, packet_ids, reason):
+        self.answers += [(packet_id, reason) for packet_id in packet_ids]
 
     def on_released(self, packet_id):
         self.released.append(packet_id)
@@ -74,6 +74,23 @@ async def test_each_answer_comes_with_its_reason(qos, reason, reported):
         await until(lambda: len(answers) == 300)
         assert answers == [(number, reported) for number in range(1, 301)]
         assert (6 in broker.kinds) == (len(heard.released) == 300) == (qos == 2 and not reported)
+
+
+@pytest.mark.parametrize("piece", [1, 3, 7, 1000])
+async def test_answers_of_every_form_are_read_wherever_they_are_cut(piece):
+    # The reason string of the refusal looks like an acknowledgement of packet 9.
+    refusal = b"\x40\x0b\x00\x04\x87\x07\x1f\x00\x04\x40\x02\x00\x09"
+    data = b"\x40\x02\x00\x01\x40\x03\x00\x02\x10\x40\x04\x00\x03\x00\x00" + refusal
+    data += b"\xd0\x00\x40\x03\x00\x05\x97\x40\x02\x0a\x0a"
+    async with ScriptedBroker() as broker, connect(broker.url) as connection:
+        connection.take_over_publishing(heard := Heard())
+        for start in range(0, len(data), piece):
+            broker.writer.write(data[start : start + piece])
+            connection._client.loop_read()
+        await until(lambda: len(heard.answers) == 6)
+        refusals = [(packet_id, reason) for packet_id, reason in heard.answers if reason >= 0x80]
+        assert [packet_id for packet_id, _ in heard.answers] == [1, 2, 3, 4, 5, 0x0A0A]
+        assert (refusals, heard.pings) == ([(4, 0x87), (5, 0x97)], 1)
 
 
 async def test_the_end_of_a_long_write_is_reported():

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opcua2mqtt.model import Message
-from opcua2mqtt.outbox.rows import Entry, as_stored, overhead_of, pack, repack, runs, size_of, unpack
+from opcua2mqtt.outbox.rows import Entry, as_stored, overhead_of, pack, repack, runs, sizes_of, unpack
 
 seeded = settings(derandomize=True, deadline=None)
 SHARED = [{"opcua.endpoint": "opc.tcp://plc", "opcua.source": "a", "opcua.stream": each} for each in "\1\2"]
@@ -11,7 +11,8 @@ SHARED = [{"opcua.endpoint": "opc.tcp://plc", "opcua.source": "a", "opcua.stream
 def messages(shared):
     own = st.dictionaries(st.sampled_from(["opcua.seq", "opcua.gap"]), st.text(max_size=9))
     fields = st.text(min_size=1, max_size=9), st.binary(max_size=300), st.sampled_from(shared), own, st.integers(0, 9)
-    return st.lists(st.builds(Message, *fields, st.none() | st.text(max_size=9)), min_size=1, max_size=20)
+    seq = st.integers(0, 1 << 62)
+    return st.lists(st.builds(Message, *fields, st.none() | st.text(max_size=9), seq), min_size=1, max_size=20)
 
 
 def row_of(run):
@@ -26,7 +27,7 @@ def test_a_row_gives_back_its_messages_and_is_the_sum_of_their_sizes(run):
     assert list(stored.values()) == [(100 + i, 3, 2, True, False, 20, *message) for i, message in enumerate(run)]
     assert stored == as_stored(Entry(3, 2, True, False, 10, 20, run), 100)
     assert list(stored) == list(range(100, row.id + 1))
-    assert row.size == overhead_of(stored[100]) + sum(map(size_of, stored.values()))
+    assert row.size == overhead_of(stored[100]) + sum(sizes_of(stored.values()))
 
 
 @seeded
@@ -45,7 +46,7 @@ def test_runs_keep_the_order_and_the_bound_and_share_their_attributes(all_messag
     found = list(runs(all_messages, max_bytes))
     assert [message for run in found for message in run] == all_messages
     for run in found:
-        assert len(run) == 1 or sum(map(size_of, run)) <= max_bytes
+        assert len(run) == 1 or sum(sizes_of(run)) <= max_bytes
         assert all(message.shared_attributes == run[0].shared_attributes for message in run)
 
 

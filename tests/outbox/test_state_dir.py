@@ -51,14 +51,14 @@ async def test_the_format_of_the_outbox(tmp_path, monkeypatch):
         (row,) = map(dict, db.execute("SELECT * FROM rows"))
         group, shard = map(dict, db.execute("SELECT * FROM records"))
     assert list(row.items()) == [
-        *{"id": 2, "queue": 1, "broker": "mqtt", "messages": 2, "size": 199, "since_us": 100}.items(),
+        *{"id": 2, "queue": 1, "broker": "mqtt", "messages": 2, "size": 197, "since_us": 100}.items(),
         ("received_us", 199),
         (
             "head",
-            b'[1,false,false,{"opcua.source":"a\x0300ff"},[[1,"a",7\x041"},3,null],[0,"a",7\x042"},3,null]]]',
+            b'[1,false,false,{"opcua.source":"a\x0300ff"},[1,0],["a","a"],[7,7],[{},{}],[3,3],[null,null],[1,2]]',
         ),
         ("body", b'{"x":1}{"x":2}'),
-        ("checksum", 2509736252),
+        ("checksum", 1761241152),
     ]
     assert shard == {"key": "shard", "last_id": 2, "value": b"[1,0]", "checksum": 207065680}
     assert group["key"] == "group/a/"

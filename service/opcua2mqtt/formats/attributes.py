@@ -28,6 +28,14 @@ def flagged(batch: Batch, names: Sequence[str]) -> dict[str, str]:
     return {key: ",".join(entries) for key, entries in lists.items() if entries}
 
 
+def flagged_each(batch: Batch, names: Sequence[str]) -> list[dict[str, str]]:
+    """The same for each value by itself."""
+    flags: list[dict[str, str]] = [{}] * len(batch)
+    for position in batch.statuses.keys() | batch.unsupported.keys():
+        flags[position] = flagged(batch.take([position]), names)
+    return flags
+
+
 def embed(payload: bytes, attributes: dict[str, str]) -> bytes:
     """The payload with the attributes under `_attributes`, without parsing it again."""
     comma = b"" if payload == b"{}" else b","

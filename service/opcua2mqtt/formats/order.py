@@ -22,6 +22,15 @@ def time_order(batch: Batch) -> list[int]:
     return sorted(range(len(times)), key=times.__getitem__)
 
 
+def in_time_order(batch: Batch) -> Batch:
+    """The batch itself where it is in that order already, as most are."""
+    ticks = batch.source_ticks
+    rising = ticks and ticks[0] > 0 and ticks[-1] < MAX_TICKS and ticks == sorted(ticks)
+    if rising and len(set(batch.handles)) == len(ticks):
+        return batch
+    return batch.take(time_order(batch))
+
+
 def groups(batch: Batch, names: list[str]) -> Iterator[tuple[list[int], dict[str, Any]]]:
     """Positions, and their values by name, in groups in which no name repeats.
 

@@ -9,6 +9,11 @@ def fill_topic(stream: Stream, subscription_id: int | None, name: str = "") -> s
     return stream.topic.replace("{subscription}", subscription).replace("{name}", name)
 
 
+def fill_topics(stream: Stream, subscription_id: int | None, names: list[str]) -> list[str]:
+    around_names = fill_topic(stream, subscription_id, "{name}").split("{name}")
+    return [name.join(around_names) for name in names]
+
+
 def topic_filter(stream: Stream) -> str:
     """Matches all of the stream's messages. A name may hold slashes, so it stands for all levels from its own on."""
     levels: list[str] = []

@@ -8,7 +8,7 @@ from opcua2mqtt.model.events import Condition, Event, EventBatch
 from opcua2mqtt.model.gap import Gap
 from opcua2mqtt.model.info import ANY_RANK, NO_INFO, SCALAR, TagInfo
 from opcua2mqtt.model.limits import MAX_DEPTH, MAX_NODES, MAX_RESPONSE_BYTES
-from opcua2mqtt.model.message import Message, Stored
+from opcua2mqtt.model.message import SEQ, Message, Stored, from_columns
 from opcua2mqtt.model.nodes import BrowsePath, Deadband, NodeId, NodeSpec, Subtree, Tag, format_path
 from opcua2mqtt.model.tags import Band, Reading, TagTable
 
@@ -24,6 +24,7 @@ __all__ = [
     "NO_INFO",
     "NO_NATIVE",
     "SCALAR",
+    "SEQ",
     "TOO_LARGE",
     "AlarmList",
     "Band",
@@ -51,6 +52,7 @@ __all__ = [
     "TagTable",
     "TriggerState",
     "format_path",
+    "from_columns",
     "now_us",
     "ticks_to_us",
 ]

@@ -1,6 +1,12 @@
 """What is to be published, before and after the outbox."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any, NamedTuple, TypeVar
+
+SEQ = "opcua.seq"
+
+T = TypeVar("T", bound=tuple[Any, ...])
 
 
 class Message(NamedTuple):
@@ -12,10 +18,11 @@ class Message(NamedTuple):
     own_attributes: dict[str, str]
     values: int  # how many it holds; 0 for a snapshot, and for the empty message that clears a topic
     tag_name: str | None = None  # in a format with a message for each value, the tag that it is about
+    seq: int = 0  # its place in the stream, or 0 where it has none
 
     @property
     def attributes(self) -> dict[str, str]:
-        return self.shared_attributes | self.own_attributes
+        return _attributes(self)
 
 
 class Stored(NamedTuple):
@@ -34,10 +41,11 @@ class Stored(NamedTuple):
     own_attributes: dict[str, str]
     values: int
     tag_name: str | None
+    seq: int = 0
 
     @property
     def attributes(self) -> dict[str, str]:
-        return self.shared_attributes | self.own_attributes
+        return _attributes(self)
 
     @property
     def is_snapshot(self) -> bool:
@@ -46,3 +54,16 @@ class Stored(NamedTuple):
     @property
     def source(self) -> str:
         return self.shared_attributes.get("opcua.source", "")
+
+
+def _attributes(message: Message | Stored) -> dict[str, str]:
+    numbering = {SEQ: str(message.seq)} if message.seq else {}
+    return message.shared_attributes | numbering | message.own_attributes
+
+
+def from_columns(kind: type[T], *columns: Iterable[Any]) -> list[T]:
+    """Named tuples, from a column for every field. That takes half the time of calling the class for each.
+
+    The shortest column gives their number, so a field that is the same in all may be an endless `repeat`.
+    """
+    return list(map(tuple.__new__, repeat(kind), zip(*columns, strict=False)))

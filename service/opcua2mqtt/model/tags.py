@@ -57,7 +57,7 @@ class TagTable:
         self.retired: set[int] = set()  # handles of tags that are no longer read
         self.bands: dict[int, Band] = {}
         self.infos: dict[int, TagInfo] = {}  # filled only where a stream uses them
-        # Rises when the infos or the set of tags change. No two tables share one, so it also tells a new table.
+        # Rises when the infos or the tags change. No two tables share one, so it also tells a new table.
         self.version = next(_versions)
         self._last = Batch((), [], [], [])  # by handle, as of the last unpacking
         self._received_us: list[int] = []
@@ -88,7 +88,9 @@ class TagTable:
             handle = known.get((tag.name, tag.node_id))
             if handle is None:
                 handle = self.add(tag)
-            self.tags[handle] = tag
+            elif tag != self.tags[handle]:
+                self.version = next(_versions)
+                self.tags[handle] = tag
             handles.append(handle)
         retired = set(range(len(self.tags))).difference(handles)
         if retired != self.retired:

@@ -20,13 +20,15 @@ import aiomqtt
 from paho.mqtt import client as paho
 
 from opcua2mqtt.config import MqttConfig
+from opcua2mqtt.mqtt.incoming import Incoming
 from opcua2mqtt.mqtt.packets import MAX_PACKET, PINGREQ, Terms
 from opcua2mqtt.mqtt.reasons import SUCCESS, UNSPECIFIED_ERROR
 from opcua2mqtt.pki import broker_tls_context, describe_tls_failure
 
 _TIMEOUT = 10.0
 _GOODBYE = 1.0
-_PACKETS_PER_TURN = 1000
+_READ_BYTES = 16 * 1024
+_FRAMES_PER_TURN = 1000
 _NO_SUCH_HOST = "the broker's host name does not resolve"
 _NO_ANSWER_IN_TIME = "the broker did not answer in time"
 _CHECK_PORT = "Check the port in {key}.url, and that the scheme (mqtt, mqtts, ws or wss) suits it"
@@ -39,8 +41,8 @@ class HungUp(aiomqtt.MqttError):
 class Listener(Protocol):
     """Hears what becomes of the packets that were given to `Connection.send`."""
 
-    def on_answer(self, packet_id: int, reason: int) -> None:
-        """A PUBACK, a PUBCOMP, or a PUBREC that refuses."""
+    def on_answers(self, packet_ids: Sequence[int], reason: int) -> None:
+        """PUBACKs, PUBCOMPs, or PUBRECs that refuse."""
 
     def on_released(self, packet_id: int) -> None:
         """A PUBREC came, and our PUBREL is in the send queue."""
@@ -113,6 +115,7 @@ class Connection(aiomqtt.Client):
             max_queued_incoming_messages=100_000,
         )
         self._client.disable_logger()
+        self._reads_per_turn = _FRAMES_PER_TURN if config.websocket else 1  # paho reads a frame at a time
         self._abandoned = False
         self._says_goodbye = True
         # In TLS 1.3 a broker turns a client certificate down only after our side of the handshake has succeeded.
@@ -226,7 +229,8 @@ class Connection(aiomqtt.Client):
             return int.from_bytes(body[:2]), body[2] if len(body) > 2 else SUCCESS
 
         def acknowledged(_kind: str) -> int:
-            listener.on_answer(*answer())
+            packet_id, reason = answer()
+            listener.on_answers([packet_id], reason)
             return paho.MQTT_ERR_SUCCESS
 
         def received() -> int:
@@ -240,14 +244,6 @@ class Connection(aiomqtt.Client):
             listener.on_ping_answer()
             return paho.MQTT_ERR_SUCCESS
 
-        def read_all() -> None:
-            """paho would read one packet for each turn of the event loop."""
-            for _ in range(_PACKETS_PER_TURN):
-                if client._sock is None or (outcome := client._packet_read()) == paho.MQTT_ERR_AGAIN:
-                    return
-                if outcome > 0:
-                    client._loop_rc_handle(outcome)
-
         def drained(*arguments: Any) -> None:
             self._on_socket_unregister_write(*arguments)
             listener.on_sent()
@@ -256,8 +252,39 @@ class Connection(aiomqtt.Client):
         client._handle_pubackcomp = acknowledged
         client._handle_pubrec = received
         client._handle_pingresp = ping_answered
-        client.loop_read = read_all
         client.on_socket_unregister_write = drained
+        self._take_over_reading(listener)
+
+    def _take_over_reading(self, listener: Listener) -> None:
+        """One read takes all that has come. paho gets from that whatever is not a run of plain acknowledgements."""
+        client: Any = self._client
+        receive = client._sock_recv
+        incoming = Incoming()
+
+        def read() -> None:
+            for _ in range(self._reads_per_turn):
+                try:
+                    incoming.data += receive(_READ_BYTES)
+                except BlockingIOError:
+                    return
+                except OSError:
+                    incoming.data.clear()
+                if not incoming.data and client._sock is not None:
+                    client._loop_rc_handle(paho.MQTT_ERR_CONN_LOST)
+                hand_on()
+                if client._sock is None:
+                    return
+
+        def hand_on() -> None:
+            while incoming.data and client._sock is not None:
+                between_packets = not client._in_packet["command"]
+                if between_packets and (packet_ids := incoming.take_accepted()):
+                    listener.on_answers(packet_ids, SUCCESS)
+                elif (outcome := client._packet_read()) > 0:
+                    client._loop_rc_handle(outcome)
+
+        client._sock_recv = incoming.take
+        client.loop_read = read
 
     @property
     def sending(self) -> bool:

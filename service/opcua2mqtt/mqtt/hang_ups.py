@@ -10,7 +10,7 @@
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from os.path import commonprefix
 
 from opcua2mqtt.backoff import Backoff
@@ -26,6 +26,9 @@ class Suspects:
 
     def __contains__(self, message_id: int) -> bool:
         return message_id in self._ids
+
+    def any_of(self, message_ids: Iterable[int]) -> bool:
+        return not self._ids.isdisjoint(message_ids)
 
     def hung_up(self, in_flight: Collection[int]) -> None:
         """The ids are in the order of sending."""
@@ -87,8 +90,9 @@ class Trials:
         self._untried[message.topic] = message.source
         self._unordered += 1
 
-    def accepted(self, message: Stored) -> None:
-        self._accepted[message.source].add(message.topic)
+    def accepted(self, *messages: Stored) -> None:
+        """They are of one source."""
+        self._accepted[messages[0].source].update([message.topic for message in messages])
 
     def failed(self, message: Stored, *, try_smaller: bool) -> None:
         topic = message.topic

@@ -8,7 +8,10 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 import structlog
@@ -16,7 +19,7 @@ import structlog
 from opcua2mqtt.model import Stored, now_us
 from opcua2mqtt.mqtt.denials import Denials
 from opcua2mqtt.mqtt.hang_ups import Suspects, Trials
-from opcua2mqtt.mqtt.packets import Packet
+from opcua2mqtt.mqtt.packets import Packet, packet_sizes, whole_packets
 from opcua2mqtt.mqtt.reasons import NO_ANSWER, PACKET_TOO_LARGE, reason_name
 from opcua2mqtt.mqtt.size_limit import SizeLimit
 from opcua2mqtt.mqtt.window import Window
@@ -43,17 +46,9 @@ class Backlog(Protocol):
     def take(self, limit: int) -> list[Stored]: ...
     def peek(self, queue: int, from_id: int, limit: int) -> list[Stored]: ...
     def go_back_to(self, queue: int, message_id: int) -> None: ...
-    def lend(self, message: Stored) -> None: ...
-    def settle(self, message: Stored, *, accepted: bool) -> None: ...
+    def lend(self, *messages: Stored) -> None: ...
+    def settle(self, *messages: Stored, accepted: bool) -> None: ...
     def count_left_out(self, message: Stored, values: int) -> None: ...
-
-
-class _Sent(NamedTuple):
-    """A message in flight."""
-
-    message: Stored
-    largest_packet: int
-    too_large: list[str]  # the names of the values that were left out
 
 
 class _Refusal(NamedTuple):
@@ -74,7 +69,10 @@ class Sender:
         self._suspects = Suspects()
         self._trials = Trials()
         self._limit = SizeLimit()
-        self._sent: dict[int, _Sent] = {}  # by id, in the order of sending
+        # Of the messages in flight, by id and in the order of sending:
+        self._sent: dict[int, Stored] = {}
+        self._largest_packet: dict[int, int] = {}
+        self._too_large: dict[int, list[str]] = {}  # the names of the values that were left out, if any
         self._alone_id: int | None = None  # of the message that is alone in flight
         self._due_topic: str | None = None  # its trial is the next to be sent
         self._trial_has_turn = True
@@ -100,6 +98,8 @@ class Sender:
 
     def _send_next(self, window: Window, room: int) -> bool:
         messages = self._backlog.take(max(room, _SCAN) if self._denials else room)
+        if messages and self._send_together(window, messages):
+            return len(messages) < room and self._backlog.has_unread
         for index, message in enumerate(messages):
             if message.topic in self._denials:
                 self._denials.include(message)
@@ -114,6 +114,33 @@ class Sender:
                 return False
         return room > 0 and self._backlog.has_unread
 
+    def _send_together(self, window: Window, messages: list[Stored]) -> bool:
+        """What `_send` does, for all at once. Returns False, with nothing sent, if any may need care of its own."""
+        ids = [message.id for message in messages]
+        if self._denials or self._alone_id is not None or self._suspects.any_of(ids):
+            return False
+        packets = whole_packets(messages, window.terms)
+        sizes = packet_sizes(packets)
+        if not (self._limit.takes_whole(max(sizes), window.terms) and self._note_retained(messages)):
+            return False
+        self._sent.update(zip(ids, messages, strict=True))
+        self._largest_packet.update(zip(ids, sizes, strict=True))
+        self._backlog.lend(*messages)
+        window.add_each(ids, packets, sizes, self._answered)
+        return True
+
+    def _note_retained(self, messages: list[Stored]) -> bool:
+        """Returns False, with nothing noted, if one of them is older than another of its topic that goes before it."""
+        newest = self._newest_retained
+        noted: dict[str, int] = {}
+        for message in messages:
+            if message.retain:
+                if message.id < (noted.get(message.topic) or newest.get(message.topic, 0)):
+                    return False
+                noted[message.topic] = message.id
+        newest.update(noted)
+        return True
+
     def _topic_to_try(self) -> str | None:
         if self._due_topic is None:
             costly = self._trials.due()
@@ -123,7 +150,7 @@ class Sender:
     def _trial_in_flight(self, topic: str) -> bool:
         _, message_id = self._denials.oldest(topic)
         sent = self._sent.get(message_id)
-        return sent is not None and sent.message.topic == topic
+        return sent is not None and sent.topic == topic
 
     def _send_trial(self, window: Window, topic: str) -> bool:
         """Returns False if it has to wait until the window has caught up."""
@@ -164,9 +191,12 @@ class Sender:
         if message.retain and not outdated:
             self._newest_retained[message.topic] = message.id
         packets, too_large = self._packets(message, window, outdated=outdated)
-        self._sent[message.id] = _Sent(message, max((packet.size for packet in packets), default=0), too_large)
+        self._sent[message.id] = message
+        self._largest_packet[message.id] = max(packet_sizes(packets), default=0)
+        if too_large:
+            self._too_large[message.id] = too_large
         self._backlog.lend(message)
-        window.add(packets, partial(self._answered, message.id))
+        window.add(packets, partial(self._answered, [message.id]))
         return True
 
     def _packets(self, message: Stored, window: Window, *, outdated: bool) -> tuple[list[Packet], list[str]]:
@@ -177,33 +207,40 @@ class Sender:
             return [], too_large
         return packets, too_large
 
-    def _answered(self, message_id: int, refusal: int) -> None:
-        sent = self._sent.pop(message_id)
-        self._backlog.settle(sent.message, accepted=not refusal)
-        if refusal:
-            self._refused(sent, refusal)
-        else:
-            self._accepted(sent)
+    def _answered(self, ids: Sequence[int], refusal: int) -> None:
+        messages = list(map(self._sent.pop, ids))
+        sizes = list(map(self._largest_packet.pop, ids))
+        self._backlog.settle(*messages, accepted=not refusal)
+        if not refusal:
+            self._accepted(messages)
+            return
+        for message, largest_packet in zip(messages, sizes, strict=True):
+            self._too_large.pop(message.id, None)
+            self._refused(message, largest_packet, refusal)
 
-    def _accepted(self, sent: _Sent) -> None:
-        message = sent.message
-        self._status.count_published(max(now_us() - message.received_us, 0) / 1e6)
-        self._trials.accepted(message)
-        if message.retain and not message.values:
-            self._note_snapshot(message, too_large=bool(sent.too_large))
-        elif sent.too_large:
-            self._count_too_large(message, sent.too_large)
-        if self._denials.is_trial(message):
-            self._release(message.topic, accepted=True)
+    def _accepted(self, messages: list[Stored]) -> None:
+        now = now_us()
+        for (_, received_us), each in groupby(messages, attrgetter("queue", "received_us")):
+            of_batch = list(each)
+            self._status.count_published(max(now - received_us, 0) / 1e6, len(of_batch))
+            self._trials.accepted(*of_batch)
+        if self._too_large or self._oversized or self._denials:
+            for message in messages:
+                too_large = self._too_large.pop(message.id, None)
+                if message.retain and not message.values:
+                    self._note_snapshot(message, too_large=bool(too_large))
+                elif too_large:
+                    self._count_too_large(message, too_large)
+                if self._denials.is_trial(message):
+                    self._release(message.topic, accepted=True)
 
-    def _refused(self, sent: _Sent, reason: int) -> None:
-        message = sent.message
+    def _refused(self, message: Stored, largest_packet: int, reason: int) -> None:
         self._denials.deny(message, reason_name(reason))
         if reason != NO_ANSWER:
             self._last_refusal = _Refusal(message, reason, time.monotonic())
         if not self._denials.is_trial(message):
             return  # an older message of the topic was refused before it
-        try_smaller = reason == PACKET_TOO_LARGE and self._limit.refused(sent.largest_packet)
+        try_smaller = reason == PACKET_TOO_LARGE and self._limit.refused(largest_packet)
         if message.topic in self._trials:
             self._trials.failed(message, try_smaller=try_smaller)
         else:
@@ -242,11 +279,14 @@ class Sender:
         """Takes back what was unanswered. `hung_up` says whether the broker may have ended it over a message."""
         sent = self._sent
         alone = sent.get(self._alone_id) if self._alone_id is not None else None
+        largest_packet = self._largest_packet
         refusal = self._last_refusal
         self._sent = {}
+        self._largest_packet = {}
+        self._too_large = {}
         self._alone_id = None
         self._last_refusal = None
-        for message, _, _ in sent.values():
+        for message in sent.values():
             self._backlog.settle(message, accepted=False)
             if not self._denials.holds(message):
                 self._backlog.go_back_to(message.queue, message.id)
@@ -256,7 +296,7 @@ class Sender:
             if refusal.reason != PACKET_TOO_LARGE and topic in self._denials and topic not in self._trials:
                 self._blame(refusal.message, reason_name(refusal.reason), try_smaller=False)
         elif hung_up and alone:
-            self._blame(alone.message, _HANGS_UP, try_smaller=self._limit.hung_up(alone.message, alone.largest_packet))
+            self._blame(alone, _HANGS_UP, try_smaller=self._limit.hung_up(alone, largest_packet[alone.id]))
         else:
             self._denials.hasten_trials()  # new rights often come with a restart of the broker
             if hung_up and sent:

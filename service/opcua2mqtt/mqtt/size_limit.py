@@ -26,14 +26,18 @@ class _Estimate:
         self._known = MAX_PACKET
         self._known_until = 0.0
 
-    def packets(self, message: Stored, terms: Terms) -> tuple[list[Packet], list[str]]:
+    def guess(self) -> int:
         if self._guess < MAX_PACKET and time.monotonic() > self._guess_until:
             self._forget()
+        return self._guess
+
+    def packets(self, message: Stored, terms: Terms) -> tuple[list[Packet], list[str]]:
+        guess = self.guess()
         if self._known < MAX_PACKET and time.monotonic() > self._known_until:
             self._known = MAX_PACKET
         most = terms.max_packet
         # A value that is too large for the guess goes alone, so that a refusal of its packet says something about it.
-        packets, too_large = packets_for(message, terms, min(self._guess, most), min(self._known, most))
+        packets, too_large = packets_for(message, terms, min(guess, most), min(self._known, most))
         # A message is never lost to what we have only concluded.
         return (packets, too_large) if packets else packets_for(message, terms, most, most)
 
@@ -67,6 +71,10 @@ class SizeLimit:
     def packets(self, message: Stored, terms: Terms) -> tuple[list[Packet], list[str]]:
         """The packets, and the names of values that had to be left out."""
         return self._on_trial.get(message.topic, self._estimate).packets(message, terms)
+
+    def takes_whole(self, size: int, terms: Terms) -> bool:
+        """Whether a packet of this size need not be cut, whatever its topic."""
+        return not self._on_trial and size <= min(self._estimate.guess(), terms.max_packet)
 
     def refused(self, size: int) -> bool:
         """The broker called a packet too large. Returns whether smaller ones are worth a try."""

@@ -10,15 +10,16 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import groupby, repeat, takewhile
+from operator import itemgetter
 
 import aiomqtt
 
 from opcua2mqtt.mqtt.connection import Connection
 from opcua2mqtt.mqtt.liveness import Liveness
-from opcua2mqtt.mqtt.packets import PINGREQ, PUBREL_SIZE, Packet
+from opcua2mqtt.mqtt.packets import PINGREQ, PUBREL_SIZE, BarePacket, Packet
 from opcua2mqtt.mqtt.rate import RateLimit
 from opcua2mqtt.mqtt.reasons import NO_ANSWER, SUCCESS, UNSPECIFIED_ERROR
 
@@ -30,23 +31,29 @@ _LOOK_EVERY = 0.25
 _OUT_OF_ORDER = 1.0  # seconds by which a broker that works in parallel may answer out of order
 
 
-@dataclass(slots=True)
+# Gets the keys of some packets, and SUCCESS or the reason code with which they were refused.
+Report = Callable[[Sequence[int], int], None]
+
+# Plain tuples, since there is one of each for every packet.
+_Queued = tuple[Report, int, int, BarePacket]  # with its key and its size
+_Written = tuple[Report, int, int, int]  # with its key, its size, and the position of its end on the connection
+_report = itemgetter(0)
+_position = itemgetter(3)
+
+
+@dataclass(slots=True, eq=False)
 class _Delivery:
-    """The packets of one message."""
+    """The Report for the packets of one message, which sums them up."""
 
     unanswered: int
     done: Callable[[int], None]  # gets SUCCESS, or the reason code with which one of them was refused
     refusal: int = SUCCESS
 
-
-@dataclass(slots=True)
-class _Written:
-    """A packet that waits for its answer."""
-
-    delivery: _Delivery
-    size: int
-    position: int  # of its end, among the connection's bytes
-    overtaken_at: float = 0.0
+    def __call__(self, keys: Sequence[int], refusal: int) -> None:
+        self.refusal = refusal or self.refusal
+        self.unanswered -= len(keys)
+        if not self.unanswered:
+            self.done(self.refusal)
 
 
 class Window:
@@ -58,10 +65,11 @@ class Window:
         self._connection = connection
         self._rate = rate
         self._wake = wake
-        self._queued: deque[tuple[Packet, _Delivery]] = deque()
+        self._queued: deque[_Queued] = deque()
         self._in_flight: dict[int, _Written] = {}  # by packet id, in the order of their positions
         self._before_ping: deque[_Written] = deque()  # those of QoS 0
         self._overtaken: dict[int, _Written] = {}
+        self._overtaken_at: dict[int, float] = {}
         self._given_up: set[int] = set()
         self._unreleased = 0  # the id of the QoS 2 packet that holds back the rest, on MQTT 3.1.1
         self._bytes = 0
@@ -82,13 +90,13 @@ class Window:
         """Whether the broker has dealt with everything so far, so that a hang-up would be over what comes next."""
         if self._queued or self._in_flight or self._before_ping:
             return False
-        newest = next(reversed(self._overtaken.values()), None)
-        return newest is None or time.monotonic() - newest.overtaken_at >= _OUT_OF_ORDER
+        newest = next(reversed(self._overtaken_at.values()), None)
+        return newest is None or time.monotonic() - newest >= _OUT_OF_ORDER
 
     @property
     def awaited_bytes(self) -> int:
         oldest = next(iter(self._in_flight.values()), None)
-        return self.liveness.awaited_bytes(oldest.position if oldest else None)
+        return self.liveness.awaited_bytes(_position(oldest) if oldest else None)
 
     @property
     def next_turn(self) -> float:
@@ -96,10 +104,14 @@ class Window:
         return min(self._rate.wait() or _LOOK_EVERY, _LOOK_EVERY) if self._rate else _LOOK_EVERY
 
     def add(self, packets: list[Packet], done: Callable[[int], None]) -> None:
-        delivery = _Delivery(len(packets), done)
-        self._queued.extend((packet, delivery) for packet in packets)
+        """The packets of one message."""
+        self.add_each(range(len(packets)), packets, [each.size for each in packets], _Delivery(len(packets), done))
         if not packets:
             done(SUCCESS)
+
+    def add_each(self, keys: Sequence[int], packets: Sequence[BarePacket], sizes: list[int], report: Report) -> None:
+        """Packets that are reported by their keys, together where their answers come together."""
+        self._queued.extend(zip(repeat(report), keys, sizes, packets))
 
     def flush(self) -> None:
         """Writes what may go now. Raises MqttError if the connection is of no more use."""
@@ -114,9 +126,8 @@ class Window:
 
     def close(self) -> None:
         """A message is refused once one of its packets is, even if the rest are never answered."""
-        written = (*self._in_flight.values(), *self._overtaken.values())
-        for delivery in (*(packet.delivery for packet in written), *(delivery for _, delivery in self._queued)):
-            if delivery.refusal and delivery.unanswered:
+        for delivery, *_ in (*self._in_flight.values(), *self._overtaken.values(), *self._queued):
+            if isinstance(delivery, _Delivery) and delivery.refusal and delivery.unanswered:
                 delivery.unanswered = 0
                 delivery.done(delivery.refusal)
 
@@ -131,32 +142,37 @@ class Window:
         return min(room, self._rate.available()) if self._rate else room
 
     def _write(self, room: int) -> None:
+        queued = self._queued
+        in_flight = self._in_flight
+        waiting = len(queued)
         start = self.liveness.written
+        position = start
+        packet_id = self._last_id
         parts: list[bytes] = []
-        size = 0
-        count = 0
         needs_ping = False
-        while self._queued and count < room and size < _WRITE_BYTES:
-            packet, delivery = self._queued.popleft()
-            packet_size = packet.size
-            size += packet_size
-            count += 1
-            written = _Written(delivery, packet_size, start + size)
-            if not packet.qos:
-                self._before_ping.append(written)
-                parts += (packet.head, packet.tail)
+        for _ in range(min(room, waiting)):
+            report, key, size, (qos, head, tail) = queued.popleft()
+            position += size
+            if qos:
+                packet_id = packet_id % 0xFFFF + 1
+                while packet_id in in_flight or packet_id in self._overtaken or packet_id in self._given_up:
+                    packet_id = packet_id % 0xFFFF + 1
+                in_flight[packet_id] = report, key, size, position
+                parts += (head, packet_id.to_bytes(2), tail)
+            else:
+                self._before_ping.append((report, key, size, position))
+                parts += (head, tail)
                 needs_ping = True
-                continue
-            packet_id = self._next_id()
-            self._in_flight[packet_id] = written
-            parts += (packet.head, packet_id.to_bytes(2), packet.tail)
-            if packet.qos == 2 and not self.terms.version5:
+            if qos == 2 and not self.terms.version5:
                 self._unreleased = packet_id
                 break
-        self._bytes += size
+            if position - start >= _WRITE_BYTES:
+                break
+        self._last_id = packet_id
+        self._bytes += position - start
         if self._rate:
-            self._rate.spend(count)
-        self.liveness.wrote(size)
+            self._rate.spend(waiting - len(queued))
+        self.liveness.wrote(position - start)
         if needs_ping:
             self._ping(after=parts)
         else:
@@ -167,16 +183,6 @@ class Window:
         self.liveness.pinged()
         self._connection.send([*after, PINGREQ])
 
-    def _next_id(self) -> int:
-        while True:
-            self._last_id = packet_id = self._last_id % 0xFFFF + 1
-            if (
-                packet_id not in self._in_flight
-                and packet_id not in self._overtaken
-                and packet_id not in self._given_up
-            ):
-                return packet_id
-
     def _keep_alive(self) -> None:
         if self.liveness.is_dead(self.awaited_bytes, self._connection.unsent_bytes):
             raise aiomqtt.MqttError("the broker does not answer")
@@ -185,59 +191,64 @@ class Window:
 
     def _find_overtaken(self) -> None:
         confirmed = self.liveness.confirmed
-        for packet_id in list(takewhile(lambda each: self._in_flight[each].position < confirmed, self._in_flight)):
+        for packet_id in list(takewhile(lambda each: _position(self._in_flight[each]) < confirmed, self._in_flight)):
             self._overtaken[packet_id] = self._in_flight.pop(packet_id)
-            self._overtaken[packet_id].overtaken_at = time.monotonic()
+            self._overtaken_at[packet_id] = time.monotonic()
             self._wake()
 
     def _give_up_overtaken(self) -> None:
         before = time.monotonic() - 2 * self._connection.keepalive
-        overdue = list(takewhile(lambda each: self._overtaken[each].overtaken_at < before, self._overtaken))
+        overdue = list(takewhile(lambda each: self._overtaken_at[each] < before, self._overtaken))
         if not overdue:
             return
         for packet_id in overdue:
             self._given_up.add(packet_id)
-            self._settle(self._overtaken.pop(packet_id), NO_ANSWER)
+            del self._overtaken_at[packet_id]
+            self._settle([self._overtaken.pop(packet_id)], NO_ANSWER)
         # Only a new connection gives back their share of Receive Maximum, or cures a broker that answers only pings.
         crowded = 2 * len(self._given_up) >= min(self.terms.receive_maximum, _MAX_UNANSWERED)
         if crowded or not self._answered_since_giving_up:
             raise aiomqtt.MqttError("the broker does not acknowledge our messages")
         self._answered_since_giving_up = False
 
-    def on_answer(self, packet_id: int, reason: int) -> None:
+    def on_answers(self, packet_ids: Sequence[int], reason: int) -> None:
         self._answered_since_giving_up = True
-        self._given_up.discard(packet_id)
-        if packet := self._take(packet_id):
-            self._settle(packet, reason)
+        self._given_up.difference_update(packet_ids)
+        self._settle(self._take(packet_ids), reason)
 
     def on_released(self, packet_id: int) -> None:
         self.liveness.wrote(PUBREL_SIZE)
-        if packet := self._take(packet_id):
-            packet.position = self.liveness.written  # the answer that is owed now is to the PUBREL
-            self._in_flight[packet_id] = packet
+        for report, key, size, _ in self._take([packet_id]):
+            # The answer that is owed now is to the PUBREL.
+            self._in_flight[packet_id] = report, key, size, self.liveness.written
 
     def on_ping_answer(self) -> None:
         position = self.liveness.ping_answered()
-        while self._before_ping and self._before_ping[0].position < position:
-            self._settle(self._before_ping.popleft(), SUCCESS)
+        passed = []
+        while self._before_ping and _position(self._before_ping[0]) < position:
+            passed.append(self._before_ping.popleft())
+        self._settle(passed, SUCCESS)
 
     def on_sent(self) -> None:
         self._wake()
 
-    def _take(self, packet_id: int) -> _Written | None:
-        packet = self._in_flight.pop(packet_id, None) or self._overtaken.pop(packet_id, None)
-        if packet:
-            self.liveness.answered(packet.position)
-        if packet_id == self._unreleased:
+    def _take(self, packet_ids: Sequence[int]) -> list[_Written]:
+        """Those of these packets that wait for an answer."""
+        packets = list(filter(None, map(self._in_flight.pop, packet_ids, repeat(None))))
+        if self._overtaken:
+            for packet_id in packet_ids:
+                if packet := self._overtaken.pop(packet_id, None):
+                    del self._overtaken_at[packet_id]
+                    packets.append(packet)
+        if packets:
+            self.liveness.answered(max(map(_position, packets)))
+        if self._unreleased and self._unreleased in packet_ids:
             self._unreleased = 0
-        return packet
+        return packets
 
-    def _settle(self, packet: _Written, reason: int) -> None:
-        self._bytes -= packet.size
-        delivery = packet.delivery
-        if reason >= UNSPECIFIED_ERROR:
-            delivery.refusal = reason
-        delivery.unanswered -= 1
-        if not delivery.unanswered:
-            delivery.done(delivery.refusal)
-        self._wake()
+    def _settle(self, packets: list[_Written], reason: int) -> None:
+        for report, its_packets in groupby(packets, _report):
+            _, keys, sizes, _ = zip(*its_packets, strict=True)
+            self._bytes -= sum(sizes)
+            report(keys, reason if reason >= UNSPECIFIED_ERROR else SUCCESS)
+            self._wake()

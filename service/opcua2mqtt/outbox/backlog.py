@@ -8,8 +8,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable
+from itertools import filterfalse, groupby, islice
 
 from opcua2mqtt.model import Stored
 from opcua2mqtt.outbox.ledger import Ledger, Loss
@@ -71,15 +71,12 @@ class Backlog:
             if len(taken) >= limit or bytes_left <= 0:
                 return taken
             queue = turns.popleft()
-            count = 0
-            for stored in islice(self._unlent(queue, self._positions[queue]), quota):
-                taken.append(stored)
-                count += 1
-                self._positions[queue] = stored.id
-                bytes_left -= len(stored.payload)
-                if bytes_left <= 0:
-                    break
-            if (count == quota or bytes_left <= 0) and self._positions[queue] < queue.newest_id:
+            found, size = self._read(queue, self._positions[queue], quota, bytes_left)
+            if found:
+                taken += found
+                bytes_left -= size
+                self._positions[queue] = found[-1].id
+            if (len(found) == quota or bytes_left <= 0) and self._positions[queue] < queue.newest_id:
                 self._turns_of(queue).append(queue)
             else:
                 self._in_turns.remove(queue)
@@ -89,21 +86,22 @@ class Backlog:
     def peek(self, queue: int, from_id: int, limit: int) -> list[Stored]:
         """Some of one queue's messages from this id on, whatever its position. They can be lent until the next read."""
         self._handed_out = {}
-        found = []
-        bytes_left = _READ_BYTES
-        for stored in islice(self._unlent(self._ledger.queues[queue], from_id - 1), limit):
-            found.append(stored)
-            bytes_left -= len(stored.payload)
-            if bytes_left <= 0:
-                break
-        return found
+        return self._read(self._ledger.queues[queue], from_id - 1, limit, _READ_BYTES)[0]
 
-    def _unlent(self, queue: Queue, after: int) -> Iterator[Stored]:
+    def _read(self, queue: Queue, after: int, limit: int, max_bytes: int) -> tuple[list[Stored], int]:
+        """The next messages that are not lent, and about their bytes. It ends with the row that reaches `max_bytes`."""
+        found: list[Stored] = []
+        size = 0
+        is_lent = self._ledger.lent.__contains__
         for row in self._ledger.rows(queue, after):
-            for message_id in range(max(after + 1, row.first_id), row.id + 1):
-                if (stored := row.remaining.get(message_id)) and not self._ledger.is_lent(stored):
-                    self._handed_out[message_id] = row
-                    yield stored
+            waiting = filter(row.remaining.__contains__, range(max(after + 1, row.first_id), row.id + 1))
+            ids = list(islice(filterfalse(is_lent, waiting), limit - len(found)))
+            found += map(row.remaining.__getitem__, ids)
+            self._handed_out.update(dict.fromkeys(ids, row))
+            size += row.size if ids else 0
+            if len(found) >= limit or size >= max_bytes:
+                break
+        return found, size
 
     def go_back_to(self, queue: int, message_id: int) -> None:
         """This message is to be taken again, and so are those of its queue that follow it."""
@@ -114,16 +112,22 @@ class Backlog:
                 self._in_turns.add(its_queue)
                 self._turns_of(its_queue).appendleft(its_queue)
 
-    def lend(self, message: Stored) -> None:
-        """It is on its way to the broker, and is neither read again nor dropped until it is settled."""
-        self._ledger.lend(self._handed_out.pop(message.id), message)
+    def lend(self, *messages: Stored) -> None:
+        """They are on their way to the broker, and are neither read again nor dropped until they are settled."""
+        for row, ids in groupby([message.id for message in messages], self._handed_out.pop):
+            self._ledger.lend(row, list(ids))
 
-    def settle(self, message: Stored, *, accepted: bool) -> None:
-        row = self._ledger.take_back(message)
-        if row is not None and accepted:
-            self._ledger.remove(row, message)
-            self._message_left(row.queue)
-            self._ledger.flush_if_due()
+    def settle(self, *messages: Stored, accepted: bool) -> None:
+        ledger = self._ledger
+        for row, of_row in groupby([message.id for message in messages], ledger.lent.get):
+            ids = list(of_row)
+            if row is None or ids[0] not in ledger.lent:  # they were dropped meanwhile
+                continue
+            ledger.take_back(row, ids)
+            if accepted:
+                ledger.remove(row, ids)
+                self._message_left(row.queue)
+                ledger.flush_if_due()
 
     def count_left_out(self, message: Stored, values: int) -> None:
         """The broker has it, but without some values that were too large for it."""

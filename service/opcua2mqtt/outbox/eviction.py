@@ -33,8 +33,9 @@ def evict(
             if count >= wanted.messages and not whole_row:
                 break
             if (in_flight or not ledger.is_lent(stored)) and (topics is None or stored.topic in topics):
-                ledger.take_back(stored)
-                size -= ledger.remove(row, stored)
+                if ledger.is_lent(stored):
+                    ledger.take_back(row, [stored.id])
+                size -= ledger.remove(row, [stored.id])
                 count += 1
                 values += stored.values
                 times += (row.since_us, stored.received_us)
@@ -51,7 +52,7 @@ def discard_snapshots(ledger: Ledger, queue: Queue) -> None:
     for row in _rows(ledger, queue, oldest=False, in_flight=False) if queue.messages else ():
         for stored in list(row.remaining.values()):
             if stored.is_snapshot and not ledger.is_lent(stored):
-                ledger.remove(row, stored)
+                ledger.remove(row, [stored.id])
 
 
 def _rows(ledger: Ledger, queue: Queue, *, oldest: bool, in_flight: bool) -> Iterator[OpenRow]:

@@ -18,8 +18,8 @@ from opcua2mqtt.outbox.ledger import Ledger
 from opcua2mqtt.outbox.offer import Admission, Offer
 from opcua2mqtt.outbox.patience import Patience
 from opcua2mqtt.outbox.queue import Queue
-from opcua2mqtt.outbox.room import Amount, Room
-from opcua2mqtt.outbox.rows import size_of
+from opcua2mqtt.outbox.room import Amount, Costs, Room
+from opcua2mqtt.outbox.rows import sizes_of
 from opcua2mqtt.outbox.shortages import Shortages
 from opcua2mqtt.outbox.spare import spare_count
 from opcua2mqtt.status import OutboxStatus
@@ -33,7 +33,7 @@ class _Shortfall(NamedTuple):
     queue: Queue
     offer: Offer
     admission: Admission  # as it stands
-    costs: list[int]  # of what that admits
+    costs: Costs  # of what that admits
     fitting: int
     promised: Amount  # to the earlier offers of this pass
     waited: float  # seconds since the first pass
@@ -110,14 +110,14 @@ class Intake:
                     return retry
                 costs = room.costs(admission.admitted)
             if costs:
-                promised = Amount(promised.messages + len(costs), promised.size + costs[-1])
+                promised = Amount(promised.messages + len(costs), promised.size + costs.total)
         return admissions
 
-    def _leave_out_too_large(self, admission: Admission) -> list[int]:
+    def _leave_out_too_large(self, admission: Admission) -> Costs:
         """Returns the costs of the rest."""
         room = self._room
         costs = room.costs(admission.admitted)
-        if not (costs and room.is_too_large(costs[-1])):
+        if not (costs and room.is_too_large(costs.total)):
             return costs
         judged = [(message, room.is_too_large(room.costs([message])[0])) for message in admission.admitted]
         admission.too_large = [message for message, too_large in judged if too_large]
@@ -152,7 +152,7 @@ class Intake:
         denied = self._denied(queue.broker)
         messages = short.admission.admitted
         denied_count = sum(message.topic in denied for message in messages) if denied else 0
-        size = queue.size + sum(map(size_of, messages[: short.fitting + 1]))
+        size = queue.size + sum(sizes_of(messages[: short.fitting + 1]))
         return Claim(
             share=self._room.share(queue.messages + short.fitting + 1, size),
             origin=short.offer.origin,

@@ -15,7 +15,7 @@ import structlog
 
 from opcua2mqtt.model import Gap, Stored
 from opcua2mqtt.outbox.queue import OpenRow, Queue
-from opcua2mqtt.outbox.rows import Entry, Row, as_stored, overhead_of, pack, repack, runs, size_of, unpack
+from opcua2mqtt.outbox.rows import Entry, Row, as_stored, overhead_of, pack, repack, runs, sizes_of, unpack
 from opcua2mqtt.outbox.schema import Corrupt, DiskError
 from opcua2mqtt.outbox.store import Store, set_aside
 from opcua2mqtt.outbox.witness import Witness
@@ -60,7 +60,7 @@ class Ledger:
         self._unsaved: set[str] = set()  # keys of records that go with the next commit
         self._changed: dict[int, OpenRow] = {}  # by id: rows from which messages have left
         self._changed_bytes = 0
-        self._lent: dict[int, OpenRow] = {}  # by the id of each message that is on its way to a broker
+        self.lent: dict[int, OpenRow] = {}  # by the id of each message that is on its way to a broker
         self._lent_rows: dict[int, tuple[OpenRow, int]] = {}  # by id, with the number of such messages
         self._disk_errors: dict[str, str] = {}  # by what failed: "write" or "sync"
         self._open()
@@ -103,7 +103,7 @@ class Ledger:
             queue.last_read = None
         self._changed.clear()
         self._changed_bytes = 0
-        self._lent.clear()
+        self.lent.clear()
         self._lent_rows.clear()
         self.store = Store(self._path, self._max_size)
         self.store.start()
@@ -169,30 +169,29 @@ class Ledger:
         return _opened(row, queue, unpack(row))
 
     def is_lent(self, stored: Stored) -> bool:
-        return stored.id in self._lent
+        return stored.id in self.lent
 
-    def lend(self, row: OpenRow, stored: Stored) -> None:
-        """It is on its way to a broker, and is neither read again nor dropped until it is taken back."""
-        if self._lost_up_to and stored.id <= self._lost_up_to:  # the file was replaced since it was read
+    def lend(self, row: OpenRow, ids: Sequence[int]) -> None:
+        """These are on their way to a broker, and are neither read again nor dropped until they are taken back."""
+        if self._lost_up_to and row.id <= self._lost_up_to:  # the file was replaced since it was read
             return
-        self._lent[stored.id] = row
+        self.lent.update(dict.fromkeys(ids, row))
         _, count = self._lent_rows.get(row.id, (row, 0))
-        self._lent_rows[row.id] = row, count + 1
+        self._lent_rows[row.id] = row, count + len(ids)
 
-    def take_back(self, stored: Stored) -> OpenRow | None:
-        """Returns its row, or None if it was dropped meanwhile."""
-        row = self._lent.pop(stored.id, None)
-        if row is not None:
-            _, count = self._lent_rows.pop(row.id)
-            if count > 1:
-                self._lent_rows[row.id] = row, count - 1
-        return row
+    def take_back(self, row: OpenRow, ids: Sequence[int]) -> None:
+        """All of them must be lent."""
+        for message_id in ids:
+            del self.lent[message_id]
+        _, count = self._lent_rows.pop(row.id)
+        if count > len(ids):
+            self._lent_rows[row.id] = row, count - len(ids)
 
-    def remove(self, row: OpenRow, stored: Stored) -> int:
+    def remove(self, row: OpenRow, ids: Sequence[int]) -> int:
         """Returns about how many bytes that frees."""
-        del row.remaining[stored.id]
-        size = size_of(stored) + (0 if row.remaining else overhead_of(stored))
-        self._count(row.queue, -1, -size)
+        removed = list(map(row.remaining.pop, ids))
+        size = sum(sizes_of(removed)) + (0 if row.remaining else overhead_of(removed[0]))
+        self._count(row.queue, -len(removed), -size)
         if row.id not in self._changed:
             self._changed[row.id] = row
             self._changed_bytes += self._log_bytes(row)

@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from opcua2mqtt.config import BufferConfig
 from opcua2mqtt.model import Message
 from opcua2mqtt.outbox.ledger import Ledger
 from opcua2mqtt.outbox.queue import Queue
-from opcua2mqtt.outbox.rows import overhead_of, size_of
+from opcua2mqtt.outbox.rows import overhead_of, sizes_of
 from opcua2mqtt.outbox.store import Store
 
 _NUMBERING_BYTES = 120  # the attributes that are added after admission
@@ -21,6 +22,29 @@ class Amount(NamedTuple):
     size: int
 
 
+class Costs:
+    """The bytes of the file that the first of some messages may take, the first two, and so on.
+
+    Each is worked out when it is asked for, since an outbox with room asks only for the last.
+    """
+
+    def __init__(self, messages: Sequence[Message], store: Store) -> None:
+        self._sizes = list(accumulate(sizes_of(messages)))
+        self._per_row = overhead_of(messages[0]) + _NUMBERING_BYTES if messages else 0
+        self._store = store
+        self.total = self[len(messages) - 1] if messages else 0
+
+    def __len__(self) -> int:
+        return len(self._sizes)
+
+    def __getitem__(self, index: int) -> int:
+        """Of the messages up to this one."""
+        size = self._sizes[index]
+        rows = min(index + 1, 1 + 2 * size // self._store.row_bytes)
+        in_rows = size + rows * self._per_row
+        return in_rows + min(in_rows, rows * self._store.page)  # a row may leave up to a page unused
+
+
 class Room:
     """The outbox's two bounds, `max_size` and `capacity`, set against what it holds."""
 
@@ -29,41 +53,30 @@ class Room:
         self._max_size = config.max_size
         self._capacity = config.capacity
 
-    def costs(self, messages: Sequence[Message]) -> list[int]:
-        """The bytes of the file that the first message may take, the first two, and so on."""
-        if not messages:
-            return []
-        store = self._ledger.store
-        per_row = overhead_of(messages[0]) + _NUMBERING_BYTES
-        costs = []
-        size = 0
-        for count, message in enumerate(messages, start=1):
-            size += size_of(message)
-            rows = min(count, 1 + 2 * size // store.row_bytes)
-            in_rows = size + rows * per_row
-            costs.append(in_rows + min(in_rows, rows * store.page))  # a row may leave up to a page unused
-        return costs
+    def costs(self, messages: Sequence[Message]) -> Costs:
+        return Costs(messages, self._ledger.store)
 
     def is_too_large(self, cost: int) -> bool:
         """Even for an empty outbox."""
         return cost > self._ledger.store.largest
 
-    def fitting(self, costs: list[int], promised: Amount) -> int:
+    def fitting(self, costs: Costs, promised: Amount) -> int:
         """How many of the messages fit, beside what is promised to others."""
         ledger = self._ledger
         if not costs or ledger.refusing:
             return 0
-        free = ledger.using(lambda store: store.room(enough=promised.size + costs[-1]), 0)
-        count = bisect_right(costs, free - promised.size)
+        free = ledger.using(lambda store: store.room(enough=promised.size + costs.total), 0)
+        free -= promised.size
+        count = len(costs) if costs.total <= free else bisect_right(costs, free)
         if self._capacity is None:
             return count
         return max(min(count, self._capacity - ledger.messages - promised.messages), 0)
 
-    def lacking(self, costs: list[int], promised: Amount) -> Amount:
+    def lacking(self, costs: Costs, promised: Amount) -> Amount:
         """What must go for all of the messages to fit."""
         messages = self._ledger.messages + promised.messages + len(costs)
         too_many = max(messages - self._capacity, 0) if self._capacity else 0
-        return Amount(too_many, promised.size + costs[-1] - self.free_bytes())
+        return Amount(too_many, promised.size + costs.total - self.free_bytes())
 
     def free_bytes(self) -> int:
         return self._ledger.using(Store.room, 0)

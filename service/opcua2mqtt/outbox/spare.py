@@ -8,12 +8,12 @@ from bisect import bisect_right
 from collections.abc import Iterable
 
 from opcua2mqtt.outbox.queue import Queue
-from opcua2mqtt.outbox.room import Amount, Room
+from opcua2mqtt.outbox.room import Amount, Costs, Room
 
 _PART = 0.1
 
 
-def spare_count(queue: Queue, costs: list[int], queues: Iterable[Queue], room: Room) -> int:
+def spare_count(queue: Queue, costs: Costs, queues: Iterable[Queue], room: Room) -> int:
     """How many messages with these costs the queue of a history stream may take now."""
     sharers = 0
     for other in queues:
@@ -25,7 +25,7 @@ def spare_count(queue: Queue, costs: list[int], queues: Iterable[Queue], room: R
         return room.share(queue.messages + place + 1, queue.size + costs[place])
 
     allowed = bisect_right(range(len(costs)), _PART / sharers, key=share_with)
-    wanted = costs[: allowed if queue.messages else max(allowed, 1)]
-    if room.fitting(wanted, Amount(0, 0)) < len(wanted):
+    wanted = min(allowed if queue.messages else max(allowed, 1), len(costs))
+    if room.fitting(costs, Amount(0, 0)) < wanted:
         room.reclaim()
-    return room.fitting(wanted, Amount(0, 0))
+    return min(room.fitting(costs, Amount(0, 0)), wanted)

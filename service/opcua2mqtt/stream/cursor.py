@@ -9,9 +9,10 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from itertools import count, groupby, repeat
 from operator import attrgetter
 
-from opcua2mqtt.model import Gap, Message
+from opcua2mqtt.model import Gap, Message, from_columns
 
 Span = tuple[int, int]
 
@@ -22,6 +23,17 @@ def _new_stream() -> str:
 
 def _joined(span: Span | None, other: Span) -> Span:
     return other if span is None else (min(span[0], other[0]), max(span[1], other[1]))
+
+
+def _tell(gap: Span, messages: list[Message], told_before: frozenset[str]) -> frozenset[str]:
+    """Puts the gap on the first message of each topic that has not heard of it. Returns all that now have."""
+    told = set(told_before)
+    attribute = {"opcua.gap": f"{gap[0]}-{gap[1]}"}
+    for index, message in enumerate(messages):
+        if message.topic not in told:
+            told.add(message.topic)
+            messages[index] = message._replace(own_attributes=message.own_attributes | attribute)
+    return frozenset(told)
 
 
 @dataclass(slots=True)
@@ -80,23 +92,16 @@ class Cursor:
         of_stream = {"opcua.stream": self.stream}
         if self.dropped:
             of_stream["opcua.dropped"] = str(self.dropped)
-        told = set() if repeat_gap else set(self.told_topics)
-        numbered = []
-        given_shared = None
-        shared = of_stream
-        for seq, message in enumerate(messages, start=self.seq + 1):
-            topic, payload, message_shared, flags, values, tag_name = message
-            if message_shared is not given_shared:
-                given_shared = message_shared
-                shared = message_shared | of_stream
-            own = {"opcua.seq": str(seq), **flags}
-            if gap and topic not in told:
-                told.add(topic)
-                own["opcua.gap"] = f"{gap[0]}-{gap[1]}"
-            numbered.append(Message(topic, payload, shared, own, values, tag_name))
+        numbered: list[Message] = []
+        for shared, run in groupby(messages, attrgetter("shared_attributes")):
+            topics, payloads, _, *rest, _ = zip(*run, strict=True)
+            numbers = count(self.seq + len(numbered) + 1)
+            numbered += from_columns(Message, topics, payloads, repeat(shared | of_stream), *rest, numbers)
         self.seq += len(numbered)
-        if self.gap and messages:
-            self.told_topics = frozenset(told)
+        if gap and messages:
+            told = _tell(gap, numbered, frozenset() if repeat_gap else self.told_topics)
+            if self.gap:
+                self.told_topics = told
         return numbered
 
     def end_cycle(self) -> None:
