@@ -1,10 +1,15 @@
+import static org.eclipse.milo.opcua.stack.core.types.builtin.unsigned.Unsigned.ubyte;
 import static org.eclipse.milo.opcua.stack.core.types.builtin.unsigned.Unsigned.uint;
 
 import com.google.gson.JsonObject;
 import java.util.Map;
 import org.eclipse.milo.opcua.sdk.server.OpcUaServer;
+import org.eclipse.milo.opcua.sdk.server.nodes.UaVariableNode;
 import org.eclipse.milo.opcua.sdk.server.subscriptions.Subscription;
+import org.eclipse.milo.opcua.stack.core.types.builtin.DataValue;
+import org.eclipse.milo.opcua.stack.core.types.builtin.NodeId;
 import org.eclipse.milo.opcua.stack.core.types.builtin.StatusCode;
+import org.eclipse.milo.opcua.stack.core.types.builtin.Variant;
 
 /** The commands that look at sessions and subscriptions, end them, and change a variable. */
 final class Controls {
@@ -24,6 +29,7 @@ final class Controls {
     commands.action("deleteSubscription", controls::deleteSubscription);
     commands.action("closeSessionOf", controls::closeSessionOf);
     commands.action("writeFloat", controls::writeFloat);
+    commands.action("setServiceLevel", controls::setServiceLevel);
   }
 
   /** Null if the server no longer has it. */
@@ -53,6 +59,11 @@ final class Controls {
 
   private void writeFloat(JsonObject request) {
     space.set(space.find(request.get("path").getAsString()), request.get("value").getAsFloat(), StatusCode.GOOD);
+  }
+
+  private void setServiceLevel(JsonObject request) {
+    var level = (UaVariableNode) server.getAddressSpaceManager().getManagedNode(new NodeId(0, 2267)).orElseThrow();
+    level.setValue(new DataValue(new Variant(ubyte(request.get("level").getAsInt()))));
   }
 
   private Subscription subscription(JsonObject request) {

@@ -39,6 +39,19 @@ def test_the_environment_alone_is_enough():
     assert [(node.name, node.queue_size) for node in nodes_of(config)] == [("1", None), ("1.50", 20)]
 
 
+@pytest.mark.parametrize(("text", "names"), [("plc", ("plc",)), ('["a", "b"]', ("a", "b"))])
+def test_a_redundant_set_has_one_server_name_or_a_list(text, names):
+    more = env(
+        SOURCE__BACKUP_ENDPOINTS='["opc.tcp://standby:4840"]',
+        SOURCE__SECURITY_POLICY="basic256sha256",
+        SOURCE__SECURITY_MODE="sign",
+        SOURCE__CERT='{"pki_dir": "pki", "ephemeral": true}',
+        SOURCE__CERT__SERVER_NAME=text,
+    )
+    servers = load_config(None, ALONE | more).sources[0].config.servers
+    assert [(each.host, each.cert.server_name) for each in servers] == [("plc", names), ("standby", names)]
+
+
 def test_a_variable_beats_the_file_key_by_key(tmp_path):
     text = document(top="mqtt: {url: 'mqtt://file', username: u, password: '${env:UNSET}'}\nlog: {level: error}")
     variables = env(MQTT__URL="mqtt://env", MQTT__PASSWORD="${env:P}", SOURCE__REQUEST_TIMEOUT="9", LOG__LEVEL="")

@@ -224,6 +224,8 @@ def test_server_name_takes_the_place_of_the_host(pinned):
     server = certificate(hosts=["plc.example", "127.0.0.1"])
     assert judge(pinned(server, server_name="plc.example"), server, host="192.0.2.10") == server.certificate
     assert "and not press" in refusal(pinned(server, server_name="press"), server)
+    assert judge(pinned(server, server_name=["press", "plc.example"]), server) == server.certificate
+    assert "and not press or oven" in refusal(pinned(server, server_name=["press", "oven"]), server)
 
 
 @pytest.mark.filterwarnings("ignore:Parsed a serial number")

@@ -6,6 +6,7 @@ from itertools import groupby
 import pytest
 from selenium.webdriver.common.keys import Keys
 
+from opcua2mqtt.status import ServerStatus
 from tests.web.browser import start_browser
 from tests.web.plant import CYLINDER, add_plant, add_troubles
 from tests.web.site import BAD_SENSOR_FAILURE, Site, add_group, add_source, add_unfound_tag, receive
@@ -26,6 +27,16 @@ def browser(chromium):
     chromium.get_log("browser")
     yield chromium
     chromium.get("about:blank")
+
+
+def test_a_redundant_source_names_the_server_in_use_and_why(browser, site):
+    source = add_source(site.status, "boiler", {"pressure": 1})
+    source.servers = [ServerStatus("opc.tcp://a:1", False, None, HTML), ServerStatus("opc.tcp://b:1", True, 255, "fit")]
+    source.server_reason = "a was left"
+    browser.open(site)
+    browser.shows(".servers .code", "opc.tcp://a:1", "opc.tcp://b:1")
+    assert browser.texts(".servers .facts") == [HTML, "fit · a was left"]
+    assert browser.texts(".servers .line:last-child .badge") == ["in use"]
 
 
 def test_html_stays_text_and_integers_stay_exact(browser, site):
