@@ -70,10 +70,11 @@ def test_groups_come_change_and_go(plant, node):
         assert steady.properties["opcua.keyframe"] == "true"
 
     for line in lines:
-        plant.sources[line.id]["groups"][-1] = {"id": "new", "mode": "poll", "interval": "100ms", "nodes": NODES}
+        plant.sources[line.id]["groups"][-1] = {"id": "new", "mode": "poll", "interval": "1m", "nodes": NODES}
     plant.edit()
     for line in lines:
-        plant.subscriber.wait_for(line.topic, where=lambda message: "opcua.polled_us" in message.properties)
+        polls = plant.subscriber.wait_for(line.topic, where=lambda message: "opcua.polled_us" in message.properties)
+        assert "opcua.gap" in polls[0].properties
         plant.sources[line.id]["groups"].pop()
     assert node.server.ask("subscriptionCount") == subscriptions
     plant.edit()
@@ -131,3 +132,21 @@ def test_check_knows_groups_and_brokers(running):
     expected = [("subscription", None), ("subscription", "more"), ("node", "more/steady"), ("broker", "second")]
     assert [checks[key] for key in expected] == ["passed"] * 4
     assert result.returncode == 0
+
+
+def test_a_poll_that_times_out_costs_only_its_group(plant, sim, monkeypatch):
+    service = sim.server.simulator.access.attribute_service
+    read = service.read
+
+    def time_out(parameters):
+        if any(each.NodeId.Identifier == "Press/Force" for each in parameters.NodesToRead):
+            raise ServiceError(ua.StatusCodes.BadTimeout)
+        return read(parameters)
+
+    monkeypatch.setattr(service, "read", time_out)
+    plant.add_group("sim", "dead", mode="poll", interval="1m", nodes=["ns=2;s=Press/Force"])
+    del plant.lines["sim/dead"]
+    plant.edit()
+    assert "BadTimeout" in plant.bridge.wait_for_event("group.failed", group="dead")["reason"]
+    plant.sources["sim"]["groups"].pop()
+    plant.edit()

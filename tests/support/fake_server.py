@@ -57,8 +57,8 @@ def channel_opened():
     return pack("IIIqI", 0, 1, 1, 0, 3_600_000) + wire.text(b"")
 
 
-def endpoints(url):
-    endpoint = ua.EndpointDescription(EndpointUrl=url, SecurityPolicyUri=POLICY_NONE)
+def endpoints(url, logins=()):
+    endpoint = ua.EndpointDescription(EndpointUrl=url, SecurityPolicyUri=POLICY_NONE, UserIdentityTokens=list(logins))
     endpoint.SecurityMode = ua.MessageSecurityMode.None_
     return array([struct_to_binary(endpoint)])
 

@@ -49,7 +49,8 @@ class Sources:
 
     @property
     def all_failed(self) -> bool:
-        return {source.state for source in self._status.sources.values()} == {"failed"}
+        tasks = [running.task for running in self._running.values()]
+        return bool(tasks) and all(task.done() and not task.cancelled() for task in tasks)
 
     async def apply(self, sources: Sequence[Source], *, retry_failed: bool = False) -> None:
         """A source keeps its session if only its groups have changed."""

@@ -12,6 +12,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, NamedTuple
 
 from opcua2mqtt.backoff import Backoff
+from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.config import Group, ReconnectConfig
 from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.model import Subtree, Tag
@@ -169,14 +170,12 @@ class RunningGroups:
             started = time.monotonic()
             try:
                 await self._read(reader)
-            except (SubscriptionLost, ServiceError) as failure:
+            except LinkError as failure:
+                await self._raise_unless_only_its_own(group_id, failure)
                 if time.monotonic() - started >= STEADY_AFTER:
                     backoff.reset()
                     losses = 0
-                if isinstance(failure, ServiceError):
-                    self._session.raise_if_fatal(failure)
-                else:
-                    losses += 1
+                losses += isinstance(failure, SubscriptionLost)
                 self._memory.abandon(group_id)
                 self._failed.add(group_id)
                 if losses >= _MAX_LOSSES or self._failed >= self._readers.keys():
@@ -189,6 +188,16 @@ class RunningGroups:
                 reader.sink.reading_ended(max(silence - HEARTBEAT, 0))
             await self._delete_abandoned()
             await self._session.channel.sleep(wait)
+
+    async def _raise_unless_only_its_own(self, group_id: str, failure: LinkError) -> None:
+        """A request that timed out may be cured by a new connection, which costs nothing where all can be resumed."""
+        if isinstance(failure, SubscriptionLost):
+            return
+        timed_out = not isinstance(failure, ServiceError) or failure.status == StatusCodes.BadTimeout
+        remembered = self._memory.groups.get(group_id)
+        if timed_out and (len(self._readers) == 1 or (remembered and remembered.dumped and not remembered.changing)):
+            raise failure
+        await self._session.raise_unless_alive(failure)
 
     async def _read(self, reader: GroupReader) -> None:
         group = reader.group

@@ -47,8 +47,10 @@ class Poller:
         await self._group_read.planned.wait()
         start = time.monotonic()
         tick = 0
-        last = self._sink.checkpoint.complete_by(channel.clock_offset_us) if self._sink.checkpoint else None
-        missed = last is not None and Instant.now().seconds_since(last) > 1.5 * interval
+        left_off = self._sink.checkpoint
+        last = left_off.complete_by(channel.clock_offset_us).earlier(left_off.lag_us) if left_off else None
+        was_subscribed = bool(left_off and left_off.subscriptions_id)  # its queues are lost, however short the pause
+        missed = last is not None and (was_subscribed or Instant.now().seconds_since(last) > 1.5 * interval)
         while True:
             asked = Instant.now()
             batch = await self._group_read.read()

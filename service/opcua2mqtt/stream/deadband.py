@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from opcua2mqtt.codes import overflowed
-from opcua2mqtt.model import Band, Batch
+from opcua2mqtt.model import Band, Batch, TagTable
 
 # A Float is shortened to a decimal that may lie half a unit of its last place from what the server compared.
 _FLOAT_ERROR = 2.0**-23
@@ -41,6 +41,11 @@ class DeadbandFilter:
     def forget(self) -> None:
         """Values were missed, so the next of each tag says nothing about the server's filter, and passes."""
         self._passed.clear()
+
+    def forget_valueless(self, tags: TagTable) -> None:
+        """A tag that was removed and is added again has its old handle, but no value to measure from."""
+        for handle in [handle for handle in self._passed if not tags.has_value(handle)]:
+            del self._passed[handle]
 
     def note_keyframe(self, batch: Batch) -> None:
         """A keyframe may publish a value that did not come through here. The tag's next one then passes."""

@@ -186,6 +186,7 @@ class GroupWriter:
         """The batches, at least one, hold the changes from `since` on. Without a checkpoint, more of them follow."""
         self.presence.reading_began()
         if tags.bands:
+            self._filter_for(tags).forget_valueless(tags)
             batches = [self._filter_for(tags).filter(batch, tags.bands) for batch in batches]
         for batch in batches:
             tags.remember(batch)

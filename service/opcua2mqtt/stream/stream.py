@@ -41,6 +41,10 @@ class StreamWriter:
         self.status = status
 
     def configure(self, config: Stream) -> None:
+        before = self.cursor.format, self.cursor.topic, self.config.retain
+        is_retained_anew = config.retain and before != (config.format, config.topic, True)
+        if self.cursor.format and (config.format != self.cursor.format or is_retained_anew):
+            self.cursor.owe_keyframe()  # steady tags would never show in the new form
         self.config = config
         self.cursor.format = config.format
         self.cursor.topic = config.topic

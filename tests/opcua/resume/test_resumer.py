@@ -1,6 +1,7 @@
 """What one process makes of the session that another has left, against a scripted server."""
 
 import pytest
+from asyncua import ua
 
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.model import ItemRecord
@@ -8,6 +9,7 @@ from opcua2mqtt.opcua.resume.memory import GroupMemory, Memory
 from opcua2mqtt.opcua.subscription.monitored import Monitored
 from tests.opcua.reading import reading, until
 from tests.support import wire
+from tests.support.fake_server import endpoints
 from tests.support.wire import NULL, array, pack
 
 START_TIME = 2257
@@ -92,3 +94,16 @@ async def test_the_file_goes_if_a_full_disk_cannot_note_that_items_are_about_to_
     left["sink"].note_items = lambda items: False
     await GroupMemory(memory, left["sink"], Monitored("")).begin_change()
     assert left["store"].session is None
+
+
+async def test_a_password_that_the_old_session_refuses_is_not_sent_again_at_once(fake):
+    login = {"auth": {"kind": "username", "username": "u", "password": "p", "allow_plaintext_password": True}}
+    policy = ua.UserTokenPolicy("user", ua.UserTokenType.UserName)
+    fake.script["GetEndpoints"] = lambda peer: peer.answer(endpoints(fake.endpoint, [policy]))
+    async with reading(fake, **login) as first:
+        await until(lambda: first.sink.values)
+    fake.calls.clear()
+    fake.script["ActivateSession"] = lambda peer: peer.answer(b"", StatusCodes.BadUserAccessDenied)
+    async with reading(fake, store=first.store, sink=first.sink, **login) as second:
+        await until(lambda: second.status.reason)
+        assert (second.status.state, fake.calls["ActivateSession"], second.store.session) == ("connecting", 1, None)

@@ -135,3 +135,20 @@ async def test_a_session_timeout_below_the_window_is_reported(fake):
     async with reading(fake, reconnect={"resume_window": "5m"}) as read:
         await until(lambda: read.status.reading)
         assert read.status.revised == ["the session outlives a lost link by 60s, less than resume_window"]
+
+
+async def test_a_node_that_is_refused_at_any_size_costs_the_others_no_queue(fake):
+    sizes = []
+
+    def create(peer):
+        count = struct.unpack_from("<i", peer.body.data, peer.body.pos + 8)[0]
+        granted = [pack("IIdI", 0, 1, 250, 243) + b"\0\0\0"] * (count - 1)
+        sizes.append((count, struct.unpack("<I", peer.body.data[-5:-1])[0]))
+        peer.answer(array([*granted, pack("IIdI", StatusCodes.BadResourceUnavailable, 0, 0, 0) + b"\0\0\0"]) + NULL)
+
+    fake.space.variable("b", wire.int32(1), wire.INT32)
+    fake.script["CreateMonitoredItems"] = create
+    async with reading(fake, ["ns=1;s=a", "ns=1;s=b"], subscribe=AUTO) as read:
+        await until(lambda: read.status.reading)
+        assert (sizes[:2], fake.calls["ModifyMonitoredItems"]) == ([(2, 243), (1, 10)], 0)
+        assert read.group.refused == {"b": "BadResourceUnavailable"}

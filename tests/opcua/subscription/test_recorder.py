@@ -74,6 +74,9 @@ class Server:
     def raise_if_fatal(self, error):
         pass
 
+    async def raise_unless_alive(self, error):
+        pass
+
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(["arrives", "must be fetched", "is gone"]), max_size=12), st.data())

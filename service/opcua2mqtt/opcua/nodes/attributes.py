@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from asyncua import ua
 
+from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.config.node_ids import parse_node_id
-from opcua2mqtt.errors import ServiceError
+from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.model import MAX_DEPTH, Batch, NodeId
 from opcua2mqtt.opcua.session.browsing import browse
 from opcua2mqtt.opcua.session.calls import Session, with_structures
@@ -60,9 +61,9 @@ async def read_or_nothing(
     value_ids = [encode.read_value_id(node, attribute) for node in nodes]
     try:
         return await session.read_encoded(value_ids, with_structures(structures or {}))
-    except ServiceError as error:
-        session.raise_if_fatal(error)
-        return Batch.failed([error.status] * len(nodes))
+    except LinkError as error:
+        await session.raise_unless_alive(error)
+        return Batch.failed([error.status if isinstance(error, ServiceError) else StatusCodes.BadTimeout] * len(nodes))
 
 
 async def data_types(session: Session, nodes: Sequence[NodeId]) -> list[NodeId | None]:

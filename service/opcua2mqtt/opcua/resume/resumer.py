@@ -3,7 +3,7 @@
 import structlog
 
 from opcua2mqtt.codes import StatusCodes, is_bad
-from opcua2mqtt.errors import AuthFailed, LinkError, ServiceError
+from opcua2mqtt.errors import AuthFailed, LinkError, PasswordRefused, ServiceError
 from opcua2mqtt.opcua.resume.memory import GroupMemory, Memory
 from opcua2mqtt.opcua.session.calls import SHORT_SESSION, Session
 from opcua2mqtt.opcua.session.connect import Link, Ticket
@@ -93,7 +93,13 @@ class Resumer:
     async def _reactivate(self, link: Link, session: Session, ticket: Ticket) -> bool:
         memory = self._memory
         try:
-            await link.activate(ticket)
+            with link.identity_refusals():
+                await link.activate(ticket)
+        except PasswordRefused:
+            # That was one of the few tries that a password gets, so no new session is asked for now.
+            memory.ticket = None
+            await memory.save()
+            raise
         except (LinkError, AuthFailed) as error:
             log.debug("session.not_resumed", source=self._source_id, reason=str(error))
             if isinstance(error, NoAnswer) or link.channel.transport.failure:

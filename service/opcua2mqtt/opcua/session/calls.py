@@ -54,6 +54,12 @@ class Session:
         if error.status in _FATAL:
             raise error
 
+    async def raise_unless_alive(self, error: LinkError) -> None:
+        """Returns if only that request was to blame. A gateway times out over one dead device, and serves the rest."""
+        self.channel.raise_if_failed()
+        if not isinstance(error, ServiceError) or error.status in _FATAL:
+            await self.channel.call(PROBE)
+
     async def namespaces(self, *, afresh: bool = False) -> dict[str, int]:
         """Indexes by URI. A PLC that is still starting may add some later."""
         if self._namespaces is None or afresh:

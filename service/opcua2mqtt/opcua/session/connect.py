@@ -152,7 +152,7 @@ class Link:
         """A new session, activated. Raises Refused if the server does not accept us."""
         ticket = await self.create_session(timeout)
         async with self._closed_on_failure():
-            with _certificate_refusals(self.config, self.client), self._identity_refusals():
+            with _certificate_refusals(self.config, self.client), self.identity_refusals():
                 await self.activate(ticket)
         return ticket
 
@@ -175,7 +175,8 @@ class Link:
             raise
 
     @contextmanager
-    def _identity_refusals(self) -> Iterator[None]:
+    def identity_refusals(self) -> Iterator[None]:
+        """Turns a status with which the server rejects our user into Refused, or PasswordRefused."""
         auth = self.config.auth
         try:
             yield

@@ -11,7 +11,7 @@ from opcua2mqtt.opcua.nodes.refusals import REFUSALS
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.subscription import sizing
 from opcua2mqtt.opcua.subscription.calls import create_subscription, delete_subscriptions, modify_subscription
-from opcua2mqtt.opcua.subscription.item_calls import NO_MEMORY, NO_ROOM, Grant, create_items, delete_items, modify_items
+from opcua2mqtt.opcua.subscription.item_calls import NO_ROOM, Grant, create_items, delete_items, modify_items
 from opcua2mqtt.opcua.subscription.monitored import Item, ItemRequest, Monitored, SubscriptionRequest, Terms
 from opcua2mqtt.opcua.wire import encode
 
@@ -70,18 +70,21 @@ class Items:
             )
 
     async def queues_are_too_large(self, requests: Mapping[int, ItemRequest], refused: Mapping[int, int]) -> bool:
-        """Whether `auto` queues were refused for their size. Where the status does not say, one is tried smaller."""
-        suspects = {
-            handle: status
+        """Whether `auto` queues were refused for their size. No status says so for sure, so a few are tried smaller."""
+        suspects = [
+            handle
             for handle, status in refused.items()
             if status not in REFUSALS and requests[handle].auto and requests[handle].queue_size > sizing.MIN_QUEUE
-        }
-        if not suspects or NO_MEMORY.intersection(suspects.values()):
-            return bool(suspects)
-        handle = next(iter(suspects))
+        ]
+        for handle in dict.fromkeys(suspects[:1] + suspects[-1:]):
+            if await self._is_granted_smallest_queue(handle, requests[handle]):
+                return True
+        return False
+
+    async def _is_granted_smallest_queue(self, handle: int, request: ItemRequest) -> bool:
         node = self._monitored.tags.tags[handle].node_id
         assert node is not None
-        parameters = encode.monitoring_parameters(handle, requests[handle].sampling_interval, sizing.MIN_QUEUE, None)
+        parameters = encode.monitoring_parameters(handle, request.sampling_interval, sizing.MIN_QUEUE, None)
         subscription_id = next(reversed(self._monitored.subscriptions))
         [grant] = await create_items(self._session, subscription_id, [encode.item_to_create(node, parameters)])
         if not is_bad(grant.status):

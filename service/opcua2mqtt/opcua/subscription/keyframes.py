@@ -4,7 +4,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 
-from opcua2mqtt.errors import ServiceError
+from opcua2mqtt.backoff import Backoff
+from opcua2mqtt.errors import LinkError
 from opcua2mqtt.model import Batch, NodeId
 from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.session.calls import Session
@@ -13,7 +14,9 @@ from opcua2mqtt.opcua.structures import Catalog
 from opcua2mqtt.opcua.subscription.monitored import Monitored
 from opcua2mqtt.opcua.subscription.sizing import RESPONSE_BUDGET
 
-_READ_AGAIN = 2.0  # seconds after a refusal
+# Seconds after a refusal. A Read that times out holds up the Publish loop, so it must become rare.
+_READ_AGAIN = 2.0
+_LONGEST_WAIT = 300.0
 
 
 class Keyframes:
@@ -29,6 +32,7 @@ class Keyframes:
         self._sink = sink
         self._describer = describer
         self._read_at = 0.0
+        self._read_again = Backoff(_READ_AGAIN, _LONGEST_WAIT)
         self._with_natives = catalog.with_natives
 
     @property
@@ -61,10 +65,11 @@ class Keyframes:
                 batch = await self._catalog.read(list(nodes.values()))
                 batch.handles = list(nodes)
                 self._monitored.tags.remember(batch)
-        except ServiceError as error:
-            self._session.raise_if_fatal(error)
-            self._read_at = time.monotonic() + _READ_AGAIN
+        except LinkError as error:
+            await self._session.raise_unless_alive(error)
+            self._read_at = time.monotonic() + self._read_again()
         else:
+            self._read_again.reset()
             self.values_missing = False
 
     def _missing(self) -> Iterator[dict[int, NodeId]]:

@@ -49,7 +49,7 @@ class Publishing:
         self._members: dict[Recorder, _Member] = {}
         self._inbox = Inbox(session.channel)
         self._silence = Silence()
-        self._unfinished: set[int] = set()  # subscriptions of which the server has more waiting
+        self._unfinished: dict[int, float] = {}  # by subscription: when the server said that it has more waiting
         self._knows_round_trip = False
         self._failure: BaseException | None = None
 
@@ -107,7 +107,8 @@ class Publishing:
     def _send_requests(self) -> None:
         subscriptions = self._subscriptions()
         self._silence.watch(subscriptions, time.monotonic())
-        self._unfinished.intersection_update(subscriptions)
+        if self._unfinished:
+            self._unfinished = {number: at for number, at in self._unfinished.items() if number in subscriptions}
         if not subscriptions or self._failure or self._channel.transport.failure:
             return
         response_bytes = max(recorder.monitored.response_bytes for recorder in self._members)
@@ -118,6 +119,7 @@ class Publishing:
     async def _round(self) -> None:
         started = time.monotonic()
         size = 0
+        waited = 0.0
         useless = False
         try:
             while self._inbox:
@@ -128,21 +130,26 @@ class Publishing:
                     break
                 if self._unfinished and not self._inbox and time.monotonic() < started + _CYCLE_WAIT:
                     self._send_requests()
-                    await self._wait_for_answer(started + _CYCLE_WAIT)
+                    waited += await self._wait_for_rest_of_cycle(started + _CYCLE_WAIT)
         except LinkError:
             await self._flush()  # it may not be possible to fetch these again
             raise
         await self._flush()
         if size:
-            self._silence.postpone(time.monotonic() - started)
+            self._silence.postpone(time.monotonic() - started - waited)
         if useless:
             await self._channel.sleep(_USELESS_ANSWER_PAUSE)
         if useless or not (self._inbox or self._unfinished):
             await self._probe_after_silence()
 
-    async def _wait_for_answer(self, until: float) -> None:
+    async def _wait_for_rest_of_cycle(self, until: float) -> float:
+        """Returns the seconds that it took. A subscription that keeps us waiting in vain is not waited for again."""
+        started = time.monotonic()
         while not self._inbox and not self._failure and time.monotonic() < until:
             await self._inbox.wait(until)
+        now = time.monotonic()
+        self._unfinished = {number: at for number, at in self._unfinished.items() if now < at + _CYCLE_WAIT * 2}
+        return now - started
 
     async def _flush(self) -> None:
         for recorder in list(self._members):
@@ -162,10 +169,10 @@ class Publishing:
         if recorder is None:
             return 0
         if response.more:
-            self._unfinished.add(number)
+            self._unfinished[number] = time.monotonic()
             self._inbox.want_more()
         else:
-            self._unfinished.discard(number)
+            self._unfinished.pop(number, None)
         await self._for_group(recorder, recorder.take(response, body, sent_us, reply.received_us))
         self._silence.heard(number, time.monotonic())
         return len(reply.data)
@@ -208,7 +215,7 @@ class Publishing:
             for recorder in self._members:
                 recorder.structures_learned()
         for recorder in self._ready():
-            waiting = bool(self._inbox) or not self._unfinished.isdisjoint(recorder.monitored.subscriptions)
+            waiting = bool(self._inbox) or not self._unfinished.keys().isdisjoint(recorder.monitored.subscriptions)
             await recorder.send_keyframes(caught_up=recorder.caught_up.is_set() and not waiting)
 
     async def _for_group(self, recorder: Recorder, work: Awaitable[None]) -> None:
