@@ -8,7 +8,7 @@ import typer
 ConfigPath = Annotated[
     Path | None,
     typer.Argument(
-        metavar="[CONFIG]",
+        metavar="CONFIG",
         help="The YAML file. Without it: OPCUA2MQTT_CONFIG, or the environment alone.",
         show_default=False,
     ),

@@ -27,7 +27,14 @@ def _root(
 
 def dispatch() -> None:
     # Typer's own tracebacks can show local variables, which may be secrets.
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    # Its help in boxes shows a flag as if it took a value, which the plain help does not.
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"max_content_width": 120},
+    )
     app.callback()(_root)
     # Loading only the command asked for keeps the others' libraries out of the service's memory.
     for name in [name for name in COMMANDS if sys.argv[1:2] == [name]] or COMMANDS:
@@ -35,7 +42,7 @@ def dispatch() -> None:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, short_help=command.__doc__.partition("\n")[0])(command)  # wrapped, and not cut
     configure_logs()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a tag's name need not fit the terminal's encoding
