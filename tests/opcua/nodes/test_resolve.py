@@ -89,6 +89,8 @@ async def test_a_slash_in_a_browse_name():
 async def test_what_a_subtree_holds():
     space = Space("Line/Motor", "Line/Motor/Speed", "Line/Deep/Er/Level", "Outside")
     space.link("Line/Motor", "EURange", "range", kind="HasProperty")
+    space.link("Line/Motor", "HA Configuration", "history", "Object", "HasHistoricalConfiguration")
+    space.link("history", "Stepped", "stepped", kind="HasProperty")
     space.link("Line", "SerialNumber", "serial", kind="HasProperty")
     space.link("Line", "Start", "start", "Method")
     space.link("start", "InputArguments", "arguments", kind="HasProperty")

@@ -1,6 +1,7 @@
 """`browse`: what a server offers, for reading or as a node list."""
 
 import asyncio
+import shutil
 import sys
 from enum import StrEnum
 from typing import Annotated
@@ -16,6 +17,8 @@ from opcua2mqtt.config.problems import printable
 from opcua2mqtt.errors import AuthFailed, BridgeError, ConfigError, LinkError
 from opcua2mqtt.model import MAX_DEPTH
 from opcua2mqtt.opcua.inspect.one_off import discover, in_session
+
+_PIPED_WIDTH = 100
 
 
 class Format(StrEnum):
@@ -41,7 +44,7 @@ def command(
         Format, typer.Option("--format", case_sensitive=False, help="yaml: a whole configuration. csv: a tag sheet.")
     ] = Format.tree,
 ) -> None:
-    """Show a server's endpoints and its variables, with their ids, types and values."""
+    """Show a server's endpoints and its variables, with their ids, types, values and units."""
     try:
         query = Query(parse_path(path), depth, tuple(filters or ()), with_values=style is not Format.yaml)
     except ValueError as error:
@@ -67,7 +70,8 @@ async def _browse(target: Target, query: Query, style: Format) -> None:
         print(starter, file=sys.stderr if style is Format.csv else sys.stdout, flush=True)
         raise BridgeError(steps) from None
     if style is Format.tree:
-        sys.stdout.writelines(f"{line}\n" for line in views.tree_lines(found, query))
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
+        sys.stdout.writelines(f"{line}\n" for line in views.tree_lines(found, query, width))
         notes = [*views.shortcomings(found), views.summary(found, query)]
     else:
         text, notes = (listing.as_yaml if style is Format.yaml else listing.as_csv)(found, target)

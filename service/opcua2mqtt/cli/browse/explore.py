@@ -5,9 +5,10 @@ from typing import NamedTuple
 from opcua2mqtt.cli.progress import Progress
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.errors import BridgeError
-from opcua2mqtt.model import NodeId, format_path
+from opcua2mqtt.model import NodeId, TagInfo, format_path
 from opcua2mqtt.opcua.inspect.describe import Description, describe
 from opcua2mqtt.opcua.nodes.globs import Globs
+from opcua2mqtt.opcua.nodes.metadata import read_infos
 from opcua2mqtt.opcua.nodes.paths import Refusal, find_paths
 from opcua2mqtt.opcua.nodes.refusals import REFUSALS
 from opcua2mqtt.opcua.nodes.tree import Tree, TreeTooLarge, walk
@@ -29,6 +30,7 @@ class Findings(NamedTuple):
 
     tree: Tree
     descriptions: dict[NodeId, Description]
+    infos: dict[NodeId, TagInfo]
     uris: dict[int, str]  # by namespace index
 
     @property
@@ -55,4 +57,8 @@ async def explore(session: Session, query: Query) -> Findings:
     nodes = [branch.node for branch in tree.variables] if query.with_values else []
     with Progress("values read", len(nodes)) as progress:
         descriptions = dict(zip(nodes, await describe(session, nodes, progress), strict=True))
-    return Findings(tree, descriptions, {index: uri for uri, index in (await session.namespaces()).items()})
+    infos = dict(zip(nodes, await read_infos(session, nodes), strict=True))
+    for branch in tree.variables:
+        if (info := infos.get(branch.node)) and info.description == branch.name:  # the default of some servers
+            infos[branch.node] = info._replace(description="")
+    return Findings(tree, descriptions, infos, {index: uri for uri, index in (await session.namespaces()).items()})

@@ -11,6 +11,8 @@ from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.model import NodeId
 from opcua2mqtt.opcua.nodes.naming import settle_names
 
+_TITLES = ("Node ID", "Name", "Type", "Value", "Unit", "Description")
+
 
 def as_yaml(found: Findings, target: Target) -> tuple[str, list[str]]:
     entries, notes = _entries(found, target)
@@ -20,8 +22,12 @@ def as_yaml(found: Findings, target: Target) -> tuple[str, list[str]]:
 
 def as_csv(found: Findings, target: Target) -> tuple[str, list[str]]:
     entries, notes = _entries(found, target)
-    about = found.descriptions
-    return write_sheet((text, name, about[node].type, about[node].shown) for node, text, name in entries), notes
+    rows = []
+    for node, text, name in entries:
+        about = found.descriptions[node]
+        info = found.infos[node]
+        rows.append((text, name, about.type, about.shown, info.unit, info.description))
+    return write_sheet(rows, _TITLES), notes
 
 
 def _entries(found: Findings, target: Target) -> tuple[list[tuple[NodeId, str, str]], list[str]]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from opcua2mqtt.cli.browse.columns import Row, fitted
 from opcua2mqtt.cli.browse.explore import Findings, Query
 from opcua2mqtt.codes import status_name
 from opcua2mqtt.config.problems import printable
-from opcua2mqtt.model import format_path
+from opcua2mqtt.model import NOT_GOOD, format_path
 from opcua2mqtt.opcua.nodes.tree import Branch
 
-_WIDEST = (40, 50, 24)  # a longer cell pushes its own line out, and not the whole column
 _MAX_NOTES = 20
 
 
@@ -20,25 +20,23 @@ def in_tree_order(branch: Branch) -> Iterator[Branch]:
         yield from in_tree_order(child)
 
 
-def tree_lines(found: Findings, query: Query) -> Iterator[str]:
-    rows = [[printable(cell) for cell in row] for row in _rows(found.tree.top, 0, found, query)]
-    full = [row for row in rows if len(row) > 1]
-    widths = [min(max((len(row[i]) for row in full), default=0), most) for i, most in enumerate(_WIDEST)]
-    for *cells, last in rows:
-        yield "  ".join([*map(str.ljust, cells, widths), last]).rstrip()
+def tree_lines(found: Findings, query: Query, width: int) -> Iterator[str]:
+    return fitted([Row(*map(printable, row)) for row in _rows(found.tree.top, 0, found, query)], width)
 
 
-def _rows(branch: Branch, level: int, found: Findings, query: Query) -> list[list[str]]:
+def _rows(branch: Branch, level: int, found: Findings, query: Query) -> list[Row]:
     below = [row for child in branch.children or () for row in _rows(child, level + 1, found, query)]
     label = "  " * level + branch.name if level else format_path(query.parts)
     if branch.wanted:
         about = found.descriptions[branch.node]
-        return [[label, str(branch.node), about.type, about.shown], *below]
+        info = found.infos[branch.node]
+        unit = "" if about.status & NOT_GOOD else info.unit
+        return [Row(label, str(branch.node), about.type, about.shown, unit, info.description), *below]
     if level and query.filters and not below:
         return []
     if branch.status:
-        return [[f"{label}/  ({status_name(branch.status)})"]]
-    return [[f"{label}/" + (" ..." if level == query.depth else "")], *below]
+        return [Row(f"{label}/  ({status_name(branch.status)})")]
+    return [Row(f"{label}/" + (" ..." if level == query.depth else "")), *below]
 
 
 def shortcomings(found: Findings) -> list[str]:

@@ -25,6 +25,9 @@ _PASSED_OVER = {NodeId(0, number) for number in (ua.ObjectIds.Server, ua.ObjectI
 _HAS_PROPERTY = NodeId(0, ua.ObjectIds.HasProperty)
 # These count as hierarchical, but they lead to where events come from, which may be anywhere.
 _EVENT_REFERENCES = {NodeId(0, ua.ObjectIds.HasEventSource), NodeId(0, ua.ObjectIds.HasNotifier)}
+# Part 11, 5.2 and 5.3. Some servers give the object that name, but an ordinary reference.
+_HAS_HISTORICAL_CONFIGURATION = NodeId(0, ua.ObjectIds.HasHistoricalConfiguration)
+_HA_CONFIGURATION = "HA Configuration"
 _AT_A_TIME = 1000
 
 
@@ -136,7 +139,12 @@ class _Walker:
 
 
 def _is_part(reference: Reference, parent: Branch) -> bool:
-    """A variable's properties, such as EURange, describe it. An object's, such as SerialNumber, are its data."""
+    """A variable's properties, such as EURange, and its history's settings describe it.
+
+    An object's properties, such as SerialNumber, are its data.
+    """
     if reference.node_class not in (OBJECT, VARIABLE) or reference.kind in _EVENT_REFERENCES:
         return False
-    return not (parent.is_variable and reference.kind == _HAS_PROPERTY)
+    if reference.kind == _HAS_HISTORICAL_CONFIGURATION:
+        return False
+    return not (parent.is_variable and (reference.kind == _HAS_PROPERTY or reference.name == _HA_CONFIGURATION))
