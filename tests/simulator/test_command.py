@@ -32,9 +32,9 @@ def test_its_certificate_is_made_once(rig, tmp_path):
 def test_with_a_given_certificate_it_writes_nothing(rig, tmp_path):
     pair, cert, key = make_key_pair("plc", "urn:test:plc", ["plc"], server=True), tmp_path / "c.der", tmp_path / "k.pem"
     save_key_pair(pair, cert, key)
-    simulator = rig.simulator("--policy", "Basic256Sha256", "--cert", cert, "--key", key, "--user-cert", cert)
+    simulator = rig.simulator("--policy", "Basic256", "--cert", cert, "--key", key, "--user-cert", cert)
     assert fingerprint(pair.certificate) in simulator.wait_for_line("Fingerprint")
-    assert simulator.wait_for_line("Policies").split() == ["Policies", "basic256sha256"]
+    assert simulator.wait_for_line("Policies").split() == ["Policies", "basic256"]
     assert simulator.wait_for_line("Logins").split() == ["Logins", "user", "certificate"]
     assert list(simulator.cwd.iterdir()) == []
 

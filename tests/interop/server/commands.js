@@ -36,5 +36,9 @@ module.exports = ({ opcua, server, addressSpace, commands, addVariable, find }) 
       const variable = find(path);
       variable.setValueFromSource({ dataType: variable.getBasicDataType(), value }, opcua.StatusCodes[status]);
     },
+    // As in one scan of a PLC: no client sees only some of them.
+    writeAll({ values }) {
+      for (const [path, value] of Object.entries(values)) commands.write({ path, value });
+    },
   });
 };
