@@ -17,6 +17,7 @@ class ListSink:
     keyframe_due_at = math.inf
     history = NoBackfill()
     wants_infos = False
+    current = None
     reading = False
 
     def __init__(self):

@@ -34,5 +34,5 @@ def retained_changes(group: Group, stream: Stream) -> Iterator[Finding]:
         yield Finding(
             ("retain",),
             "a grouped message holds only the tags that changed, so a late subscriber gets only those that changed "
-            "last; to retain every tag, use format: record or mode: poll",
+            "last; to retain every tag, use format: tag or format: state",
         )

@@ -26,6 +26,7 @@ class Stream:
     retain: bool
     coalesce: bool
     attributes: Attributes
+    fields: tuple[str, ...] = ()  # only with format: tag or state
 
     @property
     def is_snapshot(self) -> bool:
@@ -34,7 +35,7 @@ class Stream:
     @property
     def owns_topics(self) -> bool:
         """Whether what it retains is kept true, and is cleared when it goes."""
-        return self.is_snapshot
+        return self.is_snapshot or (self.format == "tag" and self.retain)
 
 
 @dataclass(frozen=True)

@@ -31,12 +31,13 @@ SETTINGS: dict[str, Callable[[object], Any]] = {
 }
 # The key that marks each form of an entry, and the other keys that it takes beside the settings.
 FORMS = {
-    "node_id": ("name",),
-    "identifier": ("namespace_index", "identifier_type", "name"),
-    "path": ("name",),
+    "node_id": ("name", "unit"),
+    "identifier": ("namespace_index", "identifier_type", "name", "unit"),
+    "path": ("name", "unit"),
     "browse": ("include", "exclude"),
     "file": ("encoding",),
 }
+_MAX_UNIT = 200
 _KEYS = tuple(dict.fromkeys([*FORMS, *(key for keys in FORMS.values() for key in keys), *SETTINGS]))
 _ALLOWED = {form: frozenset((form, *keys, *SETTINGS)) for form, keys in FORMS.items()}
 
@@ -177,6 +178,8 @@ class _NodeReader:
             raise _TooManyNodes
         name = self._parse("name", self._claim_name, entry["name"]) if entry.get("name") is not None else None
         settings = self._settings(entry)
+        if entry.get("unit") is not None and not isinstance(target, Subtree):
+            settings["unit"] = self._parse("unit", _unit, entry["unit"])
         if target is None:
             return
         spec = NodeSpec(name or "", target, **settings)
@@ -241,6 +244,13 @@ def _node_id(value: object) -> NodeId:
         # Text that does not even resemble a node id may be anything, so it is not shown.
         shown = f"{excerpt(text)} is" if text.lower().lstrip().startswith(("ns", "i=", "s=", "g=", "b=")) else "is"
         raise ValueError(f"{shown} not a valid node id: {error}") from None
+
+
+def _unit(value: object) -> str:
+    text = values.parse_text(value).strip()
+    if not 1 <= len(text) <= _MAX_UNIT or not text.isprintable():
+        raise ValueError(f"must be 1 to {_MAX_UNIT} printable characters, such as bar or kWh")
+    return text
 
 
 def _globs(value: object) -> tuple[str, ...]:

@@ -1,18 +1,25 @@
 """The model of one entry of `publish`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from opcua2mqtt.config.fields import Block, Flag, checked_text, context_of, one_of, whole
+from opcua2mqtt.config.fields import Block, Flag, Parsed, checked_text, choice_schema, context_of, one_of, whole
 from opcua2mqtt.config.names import check_placeholders, check_topic_level, check_topic_text
 from opcua2mqtt.config.problems import nearest
+from opcua2mqtt.config.values import parse_choice
 
-Format = Literal["grouped", "record", "event", "alarms"]
+Format = Literal["grouped", "record", "tag", "state", "event", "alarms"]
+TagField = Literal[
+    "value", "timestamp_ms", "quality", "unit", "text", "name", "node_id", "type", "range", "description"
+]
 Attributes = Literal["properties", "payload"]
 
 # Each message of these says everything, is retained, and takes the place of the one before.
 SNAPSHOT_FORMATS = ("state", "alarms")
+# These say what is current. They have `fields`, and are retained by default.
+CURRENT_FORMATS = ("tag", "state")
+DEFAULT_FIELDS: tuple[TagField, ...] = get_args(TagField)[:5]
 
 DEFAULT_BROKER = "mqtt"
 MAX_STREAMS_OF_GROUP = 16
@@ -20,10 +27,25 @@ MAX_STREAMS_OF_GROUP = 16
 DEFAULT_TOPICS = {
     "grouped": "opcua/{host}/{source}",
     "record": "opcua/{host}/{source}/{name}",
+    "tag": "opcua/{host}/{source}/{name}",
+    "state": "opcua/{host}/{source}/state",
     "event": "opcua/{host}/{source}",
     "alarms": "opcua/{host}/{source}/active",
 }
 EVENT_FORMATS: tuple[Format, ...] = ("event", "alarms")  # those of mode: events, which has both by default
+
+_FIELD_SCHEMA = choice_schema(*get_args(TagField))
+_FIELDS_SCHEMA = {"anyOf": [{"type": "array", "items": _FIELD_SCHEMA, "minItems": 1}, _FIELD_SCHEMA]}
+
+
+def _parse_fields(value: object) -> tuple[str, ...]:
+    entries = value if isinstance(value, list | tuple) else [value]
+    if not entries:
+        raise ValueError("is empty; list keys such as [value, timestamp_ms], or leave it out")
+    try:
+        return tuple(dict.fromkeys(parse_choice(each, choices=get_args(TagField)) for each in entries))
+    except ValueError as error:
+        raise ValueError(f"each entry {error}") from None
 
 
 class PublishConfig(Block):
@@ -35,13 +57,19 @@ class PublishConfig(Block):
     format: Annotated[Format, one_of(Format)] = Field(
         "grouped",
         description="grouped: the nodes that changed, in one message. record: one message for each. "
+        "tag: one retained topic for each. state: all in one retained message. "
         "With mode: events, event or alarms.",
     )
     topic: Annotated[str, checked_text(check_topic_text)] | None = Field(
-        None, description="May hold {host}, {source}, {group}, {subscription}, vars and, with format: record, {name}."
+        None, description="May hold {host}, {source}, {group}, {subscription}, vars and, with record or tag, {name}."
     )
     qos: Annotated[int, whole(0, 2)] = Field(1, description="MQTT's quality of service.")
-    retain: Flag = Field(False, description="Have the broker keep each topic's last message.")
+    retain: Flag = Field(
+        False, description="Have the broker keep each topic's last message. With tag and state the default is true."
+    )
+    fields: Annotated[tuple[TagField, ...], Parsed(_parse_fields, _FIELDS_SCHEMA)] = Field(
+        DEFAULT_FIELDS, description="The keys that each tag has, with format: tag or state."
+    )
     coalesce: Flag = Field(False, description="Keep only each node's last value of a response.")
     attributes: Annotated[Attributes, one_of(Attributes)] = Field(
         "properties", description="Send the attributes as MQTT 5 user properties, or in the payload."
@@ -63,9 +91,13 @@ class PublishConfig(Block):
         if topic is None:
             return None
         check_placeholders(topic, context_of(info).vars)
-        if "{name}" in topic and info.data.get("format") == "grouped":
-            raise ValueError("{name} needs format: record, because a grouped message holds several nodes")
+        if "{name}" in topic and (name := info.data.get("format")) in ("grouped", "state"):
+            raise ValueError(f"{{name}} needs format: record or tag, because a {name} message holds several nodes")
         return topic
+
+    @property
+    def retains(self) -> bool:
+        return self.retain if "retain" in self.model_fields_set else self.retain or self.format in CURRENT_FORMATS
 
 
 def _as_list(publish: object) -> object:

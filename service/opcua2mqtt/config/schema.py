@@ -27,6 +27,7 @@ _NODE_KEYS: dict[str, tuple[dict[str, Any], str]] = {
     "file": ({"type": "string"}, "A CSV sheet with a Node ID column."),
     "encoding": (TEXT_SCHEMA, "The sheet's code page, if it is not Unicode. By default cp1252."),
     "name": (TEXT_SCHEMA, "The node's name in messages. By default its identifier, or its path's last part."),
+    "unit": (TEXT_SCHEMA, "In place of the unit that the server gives, with format: tag, state or sparkplug."),
     "sampling_interval": (DURATION_SCHEMA, "In place of subscribe.sampling_interval."),
     "queue_size": (QUEUE_SIZE_SCHEMA, "In place of subscribe.queue_size."),
     "deadband": (

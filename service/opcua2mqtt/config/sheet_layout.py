@@ -21,6 +21,7 @@ _TITLES = {
     "sampling_interval": ("samplinginterval", "opcsamplinginterval", "sampling", "samplingrate", "samplerate"),
     "queue_size": ("queuesize", "queue"),
     "deadband": ("deadband",),
+    "unit": ("unit", "units", "engineeringunit", "engineeringunits", "engunit", "engunits", "einheit"),
 }
 _KEY_OF = {title: key for key, titles in _TITLES.items() for title in titles}
 # These often title something else, so they mark a header, and the cells below tell where the ids are.
@@ -36,6 +37,7 @@ _SUGGESTIONS = {
     "sampling_interval": ("Sampling interval", re.compile("scan|sampl|poll|interval|period|cycle|rate|abtast|zyklus")),
     "queue_size": ("Queue size", re.compile("queue|buffer|puffer")),
     "deadband": ("Deadband", re.compile("deadband|deadzone|hysteres|tolerance|threshold|totband")),
+    "unit": ("Unit", re.compile("unit|uom|einheit")),
 }
 _MAX_NAMED = 10
 
@@ -127,7 +129,7 @@ def _assign_columns(layout: Layout) -> None:
         if key not in layout.columns:
             layout.columns[key] = index
             layout.units[key] = unit or ""
-        elif key not in ("name", "node_id") or words[index] == words[layout.columns[key]]:
+        elif key not in ("name", "node_id", "unit") or words[index] == words[layout.columns[key]]:
             raise ValueError(f"has two columns for {key} in row {layout.header_line}; remove or retitle one")
 
 

@@ -160,7 +160,7 @@ class _RowReader:
         return {key: self._value(key, cell) for key, cell in entry.items()}
 
     def _value(self, key: str, cell: str) -> str:
-        if key in ("node_id", "name"):
+        if key in ("node_id", "name", "unit"):
             if len(cell) > 1 and cell[0] == cell[-1] == "'":
                 return cell[1:-1]
             if not cell.isprintable() and ("\n" in cell or "\r" in cell):

@@ -18,6 +18,7 @@ from opcua2mqtt.config.layers import list_at, mapping_at, value_at
 from opcua2mqtt.config.nodes import read_nodes
 from opcua2mqtt.config.problems import MAX_LISTED, Finding, KeyPath, Report, excerpt
 from opcua2mqtt.config.publish import DEFAULT_TOPICS, EVENT_FORMATS
+from opcua2mqtt.config.retained import Retainer, shared_topics
 from opcua2mqtt.config.source import SourceConfig
 from opcua2mqtt.config.streams import for_events, make_stream, misfits, same_messages
 from opcua2mqtt.model import MAX_NODES, NodeSpec
@@ -46,6 +47,7 @@ class SourcesReader:
         # Each finding in `defaults`, with the indexes of the sources that it holds for.
         self._refused_defaults: dict[Finding, set[int]] = defaultdict(set)
         self._unused_defaults: dict[Finding, set[int]] = defaultdict(set)
+        self._retainers: list[Retainer] = []
         self._index = 0
         self._merged: MergedSource
 
@@ -67,6 +69,11 @@ class SourcesReader:
             if source := self._source(groups):
                 sources.append(source)
         self._report_on_defaults()
+        said = {problem.path for problem in self._report.problems}
+        for place, text in shared_topics(self._retainers):
+            if not said & {place, (*place, "topic")}:
+                said.add(place)
+                self._report.refuse(place, text)
         return sources
 
     def _source(self, groups: list[_TypedGroup]) -> Source | None:
@@ -105,6 +112,8 @@ class SourcesReader:
         for finding in short_queues(group):
             self._warn((*typed.path, *finding.path), finding.text)
         for stream, path in zip(group.streams, typed.publish_paths, strict=False):
+            if stream.retain and len(group.streams) == len(typed.publish_paths):
+                self._retainers.append(Retainer(entry.id, group, stream, self._place(path)))
             for finding in retained_changes(group, stream):
                 self._warn((*path, *finding.path), finding.text)
         return group

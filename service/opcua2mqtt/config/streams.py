@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from opcua2mqtt.config.groups import Stream
 from opcua2mqtt.config.names import PLACEHOLDER, check_filled_topic
-from opcua2mqtt.config.publish import DEFAULT_TOPICS, EVENT_FORMATS, PublishConfig
+from opcua2mqtt.config.publish import CURRENT_FORMATS, DEFAULT_TOPICS, EVENT_FORMATS, PublishConfig
 
 
 def for_events(entries: tuple[PublishConfig, ...]) -> tuple[PublishConfig, ...]:
@@ -20,6 +20,11 @@ def for_events(entries: tuple[PublishConfig, ...]) -> tuple[PublishConfig, ...]:
 
 def misfits(publish: PublishConfig, *, of_events: bool) -> Iterator[tuple[str, str]]:
     """Each key that does not suit what the group reads, with the reason."""
+    if publish.format in CURRENT_FORMATS:
+        yield from _misfits_of_current(publish)
+    elif "fields" in publish.model_fields_set:
+        advice = "move it under events" if of_events else "choose one of those, or remove it"
+        yield "fields", f"is only for format: tag and format: state; {advice}"
     if not of_events:
         if publish.format in EVENT_FORMATS:
             yield "format", f"{publish.format} is only for the own publish of a group with mode: events"
@@ -34,6 +39,19 @@ def misfits(publish: PublishConfig, *, of_events: bool) -> Iterator[tuple[str, s
         yield "topic", "has {subscription}, so each new subscription would leave an old list of alarms behind"
 
 
+def _misfits_of_current(publish: PublishConfig) -> Iterator[tuple[str, str]]:
+    topic = publish.topic or DEFAULT_TOPICS[publish.format]
+    if "{subscription}" in topic:
+        yield "topic", f"has {{subscription}}, which changes, but format: {publish.format} keeps to its topics"
+    if publish.format == "state":
+        if not publish.retains:
+            yield "retain", "cannot be false with format: state, which is always retained; remove it"
+    elif "{name}" not in topic and publish.retains:
+        yield "topic", "needs {name}, or each tag would be retained in the place of the others"
+    elif "{name}" not in topic and not {"name", "node_id"} & set(publish.fields):
+        yield "topic", "needs {name}, unless fields has name or node_id to tell the tags apart"
+
+
 def make_stream(publish: PublishConfig, placeholders: Mapping[str, str]) -> Stream:
     """Fills in the placeholders that are known before a connection. Raises ValueError over the topic."""
     topic = publish.topic or _default_topic(publish.format, named_group=bool(placeholders["group"]))
@@ -46,9 +64,10 @@ def make_stream(publish: PublishConfig, placeholders: Mapping[str, str]) -> Stre
         format=publish.format,
         topic=topic,
         qos=publish.qos,
-        retain=publish.retain,
+        retain=publish.retains,
         coalesce=publish.coalesce,
         attributes=publish.attributes,
+        fields=publish.fields if publish.format in CURRENT_FORMATS else (),
     )
 
 

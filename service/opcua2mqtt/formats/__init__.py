@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from opcua2mqtt.config import Stream
-from opcua2mqtt.formats import grouped, record
+from opcua2mqtt.formats import grouped, record, state, tag
 from opcua2mqtt.model import Batch, Message, TagTable
 
 
@@ -20,4 +20,6 @@ class Format(NamedTuple):
 FORMATS = {
     "grouped": Format(grouped.encode, message_per_value=False),
     "record": Format(record.encode, message_per_value=True),
+    "tag": Format(tag.encode, message_per_value=True, needs_infos=tag.needs_infos),
+    "state": Format(state.encode, message_per_value=False, needs_infos=tag.needs_infos),
 }

@@ -5,25 +5,27 @@ A call of orjson for each message would cost more than decoding its value, and e
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
-from typing import Any
+from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 import orjson
 
 from opcua2mqtt.model import EPOCH_TICKS, MAX_TICKS, TagTable
 
+T = TypeVar("T")
+
 _TICKS_PER_MS = 10_000
 
 
-class TagTexts:
-    """Some text for each tag, which is made when it is first needed and kept until its table changes."""
+class TagTexts(Generic[T]):
+    """What all messages of a tag share. It is made when it is first needed, and kept until its table changes."""
 
-    def __init__(self, make: Callable[[TagTable, int], bytes]) -> None:
+    def __init__(self, make: Callable[[TagTable, int], T]) -> None:
         """`make` gets a table and a handle."""
         self._make = make
-        self._tables: WeakKeyDictionary[TagTable, tuple[int, dict[int, bytes]]] = WeakKeyDictionary()
+        self._tables: WeakKeyDictionary[TagTable, tuple[int, dict[int, T]]] = WeakKeyDictionary()
 
-    def of(self, tags: TagTable, handles: Sequence[int]) -> list[bytes]:
+    def of(self, tags: TagTable, handles: Sequence[int]) -> list[T]:
         version, texts = self._tables.get(tags, (None, {}))
         if version != tags.version:
             texts = {}

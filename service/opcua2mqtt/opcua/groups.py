@@ -42,7 +42,7 @@ class GroupReader:
     """What is kept of one group across connections."""
 
     def __init__(self, source_id: str, group: Group, sink: GroupSink, status: GroupStatus) -> None:
-        self.nodes = Nodes(source_id, group, status)
+        self.nodes = Nodes(source_id, group, status, sink.current)
         self.filler = Filler(self.nodes, sink.history)
         self.sink = sink
         sink.reading_ended()

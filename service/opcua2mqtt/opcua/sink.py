@@ -7,6 +7,13 @@ from opcua2mqtt.model import Batch, Checkpoint, Gap, Instant, ItemRecord, TagTab
 from opcua2mqtt.model.fill import Fill, Findings
 
 
+class TagSink(Protocol):
+    """Where one group's tags go, once they have been looked up. `stream.current.CurrentState` says what these do."""
+
+    def claim_name(self, name: str) -> bool: ...
+    def note_tags(self, tags: TagTable, refused: dict[int, int]) -> None: ...
+
+
 class Sink(Protocol):
     """Where one group's readings go. `stream.GroupWriter` says what each of these does."""
 
@@ -16,6 +23,8 @@ class Sink(Protocol):
     def items(self) -> ItemRecord: ...
     @property
     def keyframe_due_at(self) -> float: ...
+    @property
+    def current(self) -> TagSink | None: ...
     @property
     def wants_infos(self) -> bool: ...
     async def commit(

@@ -76,6 +76,8 @@ class SourceReader:
                 reader.nodes.edit(group)
                 if group.subscribed.mode != "subscribe":
                     self._budget.claim(group.id, {})
+            elif any(stream.owns_topics for stream in group.streams):
+                reader.nodes.apply_again()  # another group may now retain on the topic of a name that was browsed
         self._name_server()
         if self._running:
             self._running.edited()

@@ -104,6 +104,13 @@ class Cursor:
                 self.told_topics = told
         return numbered
 
+    def number_repeats(self, messages: Sequence[Message]) -> list[Message]:
+        """For values that were not read just now, so that they neither tell a gap nor end it."""
+        without_gap = Cursor(self.queue, self.broker, stream=self.stream, seq=self.seq, dropped=self.dropped)
+        numbered = without_gap.number(messages, 0)
+        self.seq = without_gap.seq
+        return numbered
+
     def end_cycle(self) -> None:
         """Topics that had no message in this cycle hear of the gap with the keyframe, if one is owed."""
         if self.gap and self.told_topics:

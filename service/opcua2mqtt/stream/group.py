@@ -18,6 +18,7 @@ from opcua2mqtt.status import GroupStatus, SourceStatus
 from opcua2mqtt.stream import gap_list, records
 from opcua2mqtt.stream.backfill import Backfill
 from opcua2mqtt.stream.chore import Spawn
+from opcua2mqtt.stream.current import CurrentState
 from opcua2mqtt.stream.deadband import DeadbandFilter
 from opcua2mqtt.stream.destination import Destination
 from opcua2mqtt.stream.gap_book import GapBook
@@ -80,6 +81,7 @@ class GroupWriter:
             is_committing=lambda: self._committing,
         )
         self.snapshots = Snapshots(outlet)
+        self.current = CurrentState(key, outlet, self.snapshots)
 
     @property
     def streams(self) -> list[StreamWriter]:
@@ -98,6 +100,7 @@ class GroupWriter:
         self.wants_infos = any(FORMATS[stream.format].needs_infos(stream) for stream in group.streams)
         self._lineup.configure(source, group)
         self.snapshots.configure(source.id, self.streams)
+        self.current.configure(source.id, group, self.streams)
         self.history.configure(group, self.streams, self._attributes)
         self._stage()
 
@@ -109,6 +112,7 @@ class GroupWriter:
     async def stop(self) -> None:
         """After its reader has stopped: stores the messages that say so."""
         self.presence.stop()
+        await self.current.finish()
         await self.snapshots.finish()
 
     def close(self) -> None:
@@ -118,6 +122,7 @@ class GroupWriter:
         """
         self.presence.stop()
         self._closed = True
+        self.current.close()
         self.snapshots.close()
         self.history.close()
         self._lineup.close()
@@ -129,6 +134,7 @@ class GroupWriter:
     def reading_ended(self, seconds_ago: float = 0) -> None:
         """The group is not being read, until `reading_began` or the next commit."""
         self.presence.reading_ended(seconds_ago)
+        self.current.is_resumed = False
 
     def declare(self, gap: Gap) -> None:
         """Changes were not read. It goes on the next message of every stream."""
@@ -153,6 +159,7 @@ class GroupWriter:
             self._gaps.declare_dropped(stream, loss.messages, loss.values)
             if loss.gap:
                 self.snapshots.lost(stream)
+                self.current.lost(stream)
         if loss.gap:
             self._gaps.declare(loss.gap, [stream for stream in streams if not stream.config.is_snapshot])
         self._stage()
@@ -173,6 +180,7 @@ class GroupWriter:
     def resume(self, tags: TagTable) -> None:
         """The subscriptions behind these tags go on over a new connection."""
         self._filter_for(tags).resume(tags.bands)
+        self.current.is_resumed = True
 
     def owe_keyframe(self) -> None:
         """Consumers may hold wrong values, though no change was missed."""
@@ -191,6 +199,7 @@ class GroupWriter:
         for batch in batches:
             tags.remember(batch)
             self._count_read(batch, since)
+        self.current.note_values(tags, batches)
         await self._store(self.streams, tags, batches, since.wall_us, checkpoint)
 
     async def send_keyframes(self, current: Callable[[], Sequence[Batch]], tags: TagTable) -> None:
@@ -205,6 +214,7 @@ class GroupWriter:
         if streams and (batches := [batch for batch in current() if batch]):
             for batch in batches:
                 self._filter_for(tags).note_keyframe(batch)
+            self.current.note_values(tags, batches)
             await self._store(streams, tags, batches, batches[-1].received_us, None)
 
     def _filter_for(self, tags: TagTable) -> DeadbandFilter:

@@ -44,6 +44,7 @@ class _Owner:
     to_clear: set[str] = field(default_factory=set)
     being_cleared: set[str] = field(default_factory=set)  # their empty messages are in the outbox
     last_clear_id: int = 0
+    is_staged: bool = True
 
     def drop(self, topic: str) -> None:
         self.held.discard(topic)
@@ -79,12 +80,19 @@ class RetainedTopics:
         """From now on it retains on these, and its others are cleared. Returns whether any was another stream's."""
         owner = self._owner(stream, source_id)
         self._give_up(owner, owner.held - topics)
-        if not (new := topics - owner.held):
-            return False
+        new = topics - owner.held
         former_owners = self._take(owner, new)
-        for each in (owner, *former_owners):
-            self._stage(each)
+        if new or not owner.is_staged:
+            for each in (owner, *former_owners):
+                self._stage(each)
         return bool(former_owners)
+
+    def reserve(self, stream: StreamWriter, source_id: str, topic: str) -> None:
+        """Keeps a free topic for it, until its next `hold`."""
+        owner = self._owner(stream, source_id)
+        if topic not in owner.held:
+            self._take(owner, [topic])
+            owner.is_staged = False
 
     def is_free(self, stream: StreamWriter, topic: str) -> bool:
         """Whether no other stream retains on it."""
@@ -178,6 +186,7 @@ class RetainedTopics:
         return True
 
     def _stage(self, owner: _Owner) -> None:
+        owner.is_staged = True
         topics = sorted(owner.held | owner.to_clear | owner.being_cleared)
         record = pack([owner.broker, owner.source_id, topics]) if topics else b""
         self._destination.stage(f"{_PREFIX}{owner.queue}", record)

@@ -68,6 +68,7 @@ def _details(tags: TagSlice, handle: int, has_value: bool) -> dict[str, str | No
         "name": cut(tag.name, LONG_TEXT),
         "address": cut(tag.address, LONG_TEXT),
         "configured_address": configured_address(tag),
+        "unit": tag.spec.unit or tags.table.info(handle).unit or None,
     }
     if has_value:
         last = tags.table.keyframe([handle])

@@ -1,6 +1,6 @@
 """From the configured nodes to this session's node ids."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from opcua2mqtt.codes import StatusCodes, status_name
@@ -30,7 +30,9 @@ class _Found(NamedTuple):
 class Resolver:
     """Turns configured nodes into tags. It belongs to one session, and remembers the paths and subtrees it found."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, claim: Callable[[str], bool] = lambda _name: True) -> None:
+        """`claim` says whether a variable that browsing has found may have a name."""
+        self._claim = claim
         self.reasons: dict[str, str] = {}  # by name, why a tag of the last result was not found
         self.closed: list[str] = []  # branches that the server does not let us browse, each with its status
         self.changed = False  # whether the last call found that a subtree had gained or lost variables
@@ -111,7 +113,7 @@ class Resolver:
                 reason = f"with it the source has more than the limit of {MAX_NODES:,} nodes; {_NARROW}"
                 new = {}
                 refusal = Refusal(TOO_MANY, reason)
-            names = settle_names(list(new.values()), taken, in_topic=in_topic)
+            names = settle_names(list(new.values()), taken, in_topic=in_topic, claim=self._claim)
             tags += [Tag(name, node, spec) for name, node in zip(names, new, strict=True)]
             present.update((path, node) for node, path in new.items())
             if refusal:

@@ -15,6 +15,7 @@ from opcua2mqtt.opcua.nodes.report import NodeReport
 from opcua2mqtt.opcua.nodes.resolve import Resolver
 from opcua2mqtt.opcua.session.browsing import TOO_MANY
 from opcua2mqtt.opcua.session.calls import Session
+from opcua2mqtt.opcua.sink import TagSink
 from opcua2mqtt.opcua.structures import Catalog
 from opcua2mqtt.status import GroupStatus
 
@@ -41,7 +42,8 @@ class _BrowseSchedule:
 class Nodes:
     """One group's current configuration, and the loop that turns it into tags. It is kept across sessions."""
 
-    def __init__(self, source_id: str, group: Group, status: GroupStatus) -> None:
+    def __init__(self, source_id: str, group: Group, status: GroupStatus, sink: TagSink | None = None) -> None:
+        self._sink = sink
         self.source_id = source_id
         self.group = group
         self.log = structlog.get_logger(source=source_id, **({"group": group.id} if group.id else {}))
@@ -62,7 +64,7 @@ class Nodes:
 
     async def follow(self, session: Session, catalog: Catalog, apply: Callable[[list[Tag]], Awaitable[None]]) -> None:
         """Gives `apply` the tags now, and again after an edit or when there is reason to look once more."""
-        resolver = Resolver(session)
+        resolver = Resolver(session, self._sink.claim_name) if self._sink else Resolver(session)
         schedule = _BrowseSchedule()
         retry = _FIRST_RETRY
         while True:
@@ -119,5 +121,7 @@ class Nodes:
         }
         self._refusing = bool(refused)
         self._status.tags = table
+        if self._sink:
+            self._sink.note_tags(table, refused)
         self._report.note_tags(table, refused, self.group.nodes)
         self._wake.set()

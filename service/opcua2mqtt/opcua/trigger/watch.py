@@ -26,6 +26,7 @@ class TriggerWatch:
 
     keyframe_due_at = math.inf
     wants_infos = False
+    current = None
 
     def __init__(self, when: When, sink: Sink, monitored: Monitored, changed: Callable[[], None]) -> None:
         """`changed` is called when there may be a firing to read, or a record to store."""

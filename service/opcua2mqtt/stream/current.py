@@ -1,0 +1,206 @@
+"""Keeps what a group retains in `format: tag` and `format: state` true.
+
+- The group's names are those of its configuration, and those that browsing found last. They are stored, so that a start
+  without the PLC knows its topics. Values are not stored.
+- While the PLC is away and after a stop, no message that has a quality passes for current.
+- A real quality returns only with a value from the server: one of a new subscription, a poll, or the keyframe that a
+  resumed subscription is asked for.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from opcua2mqtt.config import Group, Stream
+from opcua2mqtt.formats.topics import fill_topic
+from opcua2mqtt.model import Batch, Subtree, TagTable
+from opcua2mqtt.stream.latest import Latest
+from opcua2mqtt.stream.outlet import Outlet
+from opcua2mqtt.stream.presence import PresenceState
+from opcua2mqtt.stream.repeats import StateRepeats, TagRepeats
+from opcua2mqtt.stream.retained import pack, unpack
+from opcua2mqtt.stream.snapshots import Snapshots
+from opcua2mqtt.stream.stream import StreamWriter
+
+_PREFIX = "browsed/"
+
+
+class CurrentState:
+    """One group's latest values, and the streams that retain them. Without such a stream it does nothing."""
+
+    def __init__(self, group_key: str, outlet: Outlet, snapshots: Snapshots) -> None:
+        self.is_resumed = False  # whether its subscription goes on, so that no first values will come
+        self._key = _PREFIX + group_key
+        self._outlet = outlet
+        self._snapshots = snapshots
+        self._latest = Latest()
+        self._repeats: dict[StreamWriter, TagRepeats | StateRepeats] = {}
+        self._configs: dict[StreamWriter, Stream] = {}  # as of the last edit
+        self._source_id = ""
+        self._configured: list[str] = []
+        stored = outlet.destination.records.get(self._key)
+        self._browsed: list[str] = unpack(stored) if stored else []
+        self._browses = False
+        self._holds_records = False
+        self._table_version = 0
+        outlet.presence.subscribe(self._presence_changed)
+        outlet.presence.subscribe_to_brokers(self._broker_came_back)
+
+    def configure(self, source_id: str, group: Group, streams: Sequence[StreamWriter]) -> None:
+        """Takes all streams of the group."""
+        was_idle = not self._repeats
+        self._table_version = 0
+        edited = self._line_up([each for each in streams if each.config.owns_topics and each.config.fields], group)
+        if not self._repeats:
+            self._latest = Latest()
+            self._set_browsed([])
+            return
+        named = [spec for spec in group.nodes if not isinstance(spec.target, Subtree)]
+        self._source_id = source_id
+        self._configured = [spec.name for spec in named]
+        self._browses = len(named) < len(group.nodes)
+        self._holds_records = group.mode == "trigger"
+        if not self._browses:
+            self._set_browsed([])
+        if was_idle and self._outlet.presence.state == "present":
+            self._ask_for_keyframe()
+        self._repeat(self._latest.configure(named))
+        self._settle_names()
+        for stream in edited:
+            self._repeats[stream].repeat(self._latest.names if self._latest else ())
+
+    def claim_name(self, name: str) -> bool:
+        """For a variable that browsing has found. Returns False if it would retain on another stream's topic."""
+        if not self._is_free(name):
+            return False
+        for stream in self._tag_streams():
+            self._outlet.retained.reserve(stream, self._source_id, fill_topic(stream.config, None, name))
+        return True
+
+    def note_tags(self, tags: TagTable, refused: Mapping[int, int]) -> None:
+        """The group's tags as the server has them now, with the status of each handle that gives no values."""
+        if self._repeats:
+            self._follow_table(tags)
+            statuses = {tags.names[handle]: status for handle, status in refused.items() if handle not in tags.retired}
+            self._repeat(self._latest.refuse({name: statuses[name] for name in statuses if name in self._latest.names}))
+
+    def note_values(self, tags: TagTable, batches: Sequence[Batch]) -> None:
+        """Before their messages are encoded."""
+        if not self._repeats:
+            return
+        self._follow_table(tags)
+        latest = self._latest
+        names = [name for batch in batches for name in latest.take(batch, tags)]
+        if removed := set(names).difference(latest.names):  # they were on their way when their tags were removed
+            latest.keep_only(latest.names)
+            for stream in self._tag_streams():
+                self._outlet.retained.clear_again(stream, self._source_id, _topics(stream, removed))
+        for stream, repeats in self._repeats.items() if names else ():
+            stream.cursor.retains_current = True
+            repeats.values_came(names, is_repeat=batches[-1].origin == "keyframe")
+
+    def lost(self, stream: StreamWriter) -> None:
+        """The outbox has given up some of its messages. The keyframe which that owes needs the PLC."""
+        if stream in self._tag_streams() and self._outlet.presence.state != "present":
+            stream.cursor.retains_current = True
+            self._repeats[stream].send_all_again()
+
+    async def finish(self) -> None:
+        for repeats in list(self._repeats.values()):
+            await repeats.finish()
+
+    def close(self) -> None:
+        for repeats in self._repeats.values():
+            repeats.close()
+        self._repeats = {}
+
+    def _line_up(self, streams: Sequence[StreamWriter], group: Group) -> list[StreamWriter]:
+        """Returns those that are new, or whose settings have changed."""
+        earlier = self._repeats
+        edited = [stream for stream in streams if self._configs.get(stream) != stream.config]
+        self._configs = {stream: stream.config for stream in streams}
+        self._repeats = {}
+        for stream in streams:
+            if stream not in edited:
+                repeats = earlier.pop(stream)
+            elif stream.config.is_snapshot:
+                repeats = StateRepeats(stream, self._latest, self._outlet, self._snapshots)
+            else:
+                repeats = TagRepeats(stream, self._latest, self._outlet)
+            if isinstance(repeats, StateRepeats):
+                repeats.cycle = group.subscribe.publishing_interval if group.mode == "subscribe" else 0
+            self._repeats[stream] = repeats
+        for repeats in earlier.values():
+            repeats.close()
+        return edited
+
+    def _tag_streams(self) -> list[StreamWriter]:
+        return [stream for stream in self._repeats if not stream.config.is_snapshot]
+
+    def _is_free(self, name: str) -> bool:
+        retained = self._outlet.retained
+        return all(retained.is_free(stream, fill_topic(stream.config, None, name)) for stream in self._tag_streams())
+
+    def _follow_table(self, tags: TagTable) -> None:
+        if tags.version == self._table_version:
+            return
+        self._table_version = tags.version
+        if self._browses:
+            configured = set(self._configured)
+            self._set_browsed([name for handle in tags.handles() if (name := tags.names[handle]) not in configured])
+            self._settle_names()
+        self._repeat(self._latest.describe(tags))
+
+    def _set_browsed(self, names: list[str]) -> None:
+        if names != self._browsed:
+            self._browsed = names
+            self._outlet.destination.stage(self._key, pack(names) if names else b"")
+
+    def _settle_names(self) -> None:
+        latest = self._latest
+        before = latest.names
+        latest.keep_only([*self._configured, *filter(self._is_free, self._browsed)])
+        for stream in self._tag_streams():
+            # What another stream has left on a topic may pass for current too.
+            topics = _topics(stream, latest.names)
+            stream.cursor.retains_current |= self._outlet.retained.hold(stream, self._source_id, topics)
+        self._repeat(before.keys() - latest.names.keys())
+        if self._outlet.presence.state == "away" and any(stream.cursor.retains_current for stream in self._doubting()):
+            self._doubt()
+
+    def _doubting(self) -> list[StreamWriter]:
+        """Those that can say that the PLC is away."""
+        return [stream for stream in self._repeats if "quality" in stream.config.fields]
+
+    def _presence_changed(self, state: PresenceState) -> None:
+        latest = self._latest
+        if state != "present":
+            self._doubt()
+        elif self._holds_records:  # the last record stays what it is, and the server will not give it again
+            for stream in self._repeats if latest else ():
+                stream.cursor.retains_current = True
+            self._repeat(latest.confirm_all())
+        elif self.is_resumed:
+            self._ask_for_keyframe()
+
+    def _doubt(self) -> None:
+        streams = [stream for stream in self._doubting() if stream.cursor.retains_current]
+        if streams or self._latest:
+            self._latest.doubt()
+        for stream in streams:
+            self._repeats[stream].repeat(self._latest.names)
+
+    def _ask_for_keyframe(self) -> None:
+        for stream in self._repeats:
+            stream.cursor.owe_keyframe()
+
+    def _broker_came_back(self, broker: str) -> None:
+        for stream, repeats in self._repeats.items():
+            if stream.config.broker == broker:
+                repeats.send_all_again()
+
+    def _repeat(self, names: Collection[str]) -> None:
+        for repeats in self._repeats.values() if names else ():
+            repeats.repeat(names)
+
+
+def _topics(stream: StreamWriter, names: Iterable[str]) -> set[str]:
+    return {fill_topic(stream.config, None, name) for name in names}

@@ -1,0 +1,133 @@
+"""The last that is known of each of a group's tags, by name. No I/O.
+
+A TagTable belongs to one session. This lasts through them all, because the broker's retained messages do.
+"""
+
+from collections.abc import Iterable, Mapping
+from itertools import repeat
+from typing import Any, NamedTuple
+
+from opcua2mqtt.codes import StatusCodes, is_bad
+from opcua2mqtt.formats.tag import times_ms
+from opcua2mqtt.model import NO_INFO, Batch, BrowsePath, NodeSpec, Tag, TagInfo, TagTable, now_us
+
+
+class Value(NamedTuple):
+    """What a message says of a tag."""
+
+    value: Any
+    timestamp_ms: int
+    status: int
+    unsupported: str | None = None
+
+
+class Latest:
+    """Last values, what the server has said about their tags, and which of them are not known to be current."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, None] = {}  # of the group's tags, in order
+        self.unconfirmed: set[str] = set()  # names that have had no value since the PLC went away
+        self._values: dict[str, tuple[Any, int, int, str | None]] = {}  # plain tuples, which are made much faster
+        self._described: dict[str, tuple[Tag, TagInfo]] = {}
+        self._refused: dict[str, object] = {}  # those of the last report, each with its value at that time
+        self._specs: dict[str, NodeSpec] = {}
+        self._away_ms = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._values or self.unconfirmed)
+
+    def take(self, batch: Batch, tags: TagTable) -> list[str]:
+        """Returns the name of each value."""
+        names = list(map(tags.names.__getitem__, batch.handles))
+        positions = range(len(batch))
+        statuses: Iterable[int] = map(batch.statuses.get, positions, repeat(0)) if batch.statuses else repeat(0)
+        unsupported = map(batch.unsupported.get, positions) if batch.unsupported else repeat(None)
+        values = zip(batch.values, times_ms(batch, tags), statuses, unsupported, strict=False)
+        self._values.update(zip(names, values, strict=True))
+        if self.unconfirmed:
+            self.unconfirmed.difference_update(names)
+        return names
+
+    def describe(self, tags: TagTable) -> set[str]:
+        """Returns the names about which something else is now to be said."""
+        changed = set()
+        for handle in tags.handles():
+            tag = tags.tags[handle]
+            if tag.name not in self.names:
+                continue
+            before, info_before = self._described.get(tag.name, (None, None))
+            info = tags.infos.get(handle, info_before or NO_INFO)
+            if before is None or before.node_id != tag.node_id or info != info_before:
+                changed.add(tag.name)
+            self._described[tag.name] = tag, info
+        return changed
+
+    def configure(self, specs: Iterable[NodeSpec]) -> set[str]:
+        """Takes the nodes that have a name. Returns the names whose unit changes, even while the server is away."""
+        self._specs = {spec.name: spec for spec in specs}
+        changed = set()
+        for name, (tag, info) in self._described.items():
+            unit = (spec.unit if (spec := self._specs.get(name)) else None) or info.server_unit
+            if unit != info.unit:
+                self._described[name] = tag, info._replace(unit=unit)
+                changed.add(name)
+        return changed
+
+    def refuse(self, statuses: Mapping[str, int]) -> set[str]:
+        """These tags give no values. Returns the names that were not Bad until now.
+
+        A report may be a little older than a value. So one that repeats itself counts only if no value came between.
+        """
+        changed = set()
+        for name, status in statuses.items():
+            last = self._values.get(name)
+            if self._refused.get(name, last) is last and (last is None or not is_bad(last[2])):
+                self._values[name] = None, now_us() // 1000, status, None
+                self.unconfirmed.discard(name)
+                changed.add(name)
+        self._refused = {name: self._values.get(name) for name in statuses}
+        return changed
+
+    def doubt(self) -> None:
+        """The PLC is away."""
+        self._away_ms = now_us() // 1000
+        self.unconfirmed.update(self.names)
+
+    def confirm_all(self) -> set[str]:
+        """The last values hold again. Returns the names for which that changes something."""
+        names = self.unconfirmed & self._values.keys()
+        self.unconfirmed -= names
+        return names
+
+    def keep_only(self, names: Iterable[str]) -> None:
+        """These are the group's tags from now on."""
+        self.names = dict.fromkeys(names)
+        for known in (self._values, self._described):
+            for name in known.keys() - self.names.keys():
+                del known[name]
+        self.unconfirmed.intersection_update(self.names)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether there is something to say of every tag."""
+        values = self._values
+        return len(values) == len(self.names) or all(name in values or name in self.unconfirmed for name in self.names)
+
+    def description(self, name: str) -> tuple[Tag, TagInfo]:
+        """Before the server has been reached, that is what the configuration says."""
+        if name in self._described:
+            return self._described[name]
+        spec = self._specs.get(name) or NodeSpec(name, BrowsePath(()))
+        return Tag(name, None, spec), TagInfo(unit=spec.unit or "")
+
+    def value(self, name: str, *, with_quality: bool) -> Value | None:
+        """A message without its quality cannot say that the PLC is away, and stays as it was."""
+        last = self._values.get(name)
+        if not (with_quality and name in self.unconfirmed):
+            return last and Value(*last)
+        if last is None:  # it is from before this process began, and only the broker has it
+            return Value(None, self._away_ms, StatusCodes.BadNoCommunication)
+        value = Value(*last)
+        if is_bad(value.status):  # there is no usable value to speak of
+            return value
+        return value._replace(status=StatusCodes.UncertainNoCommunicationLastUsableValue)
