@@ -196,6 +196,14 @@ def test_a_server_in_maintenance_is_left_at_once_and_alone_even_with_no_other(re
     assert 1 + rest <= plant.times("a")[1] < 1 + rest + 30
 
 
+def test_a_link_that_ends_just_after_the_announcement_does_not_shorten_maintenance():
+    plant = reading_a(b=255)
+    plant.choice.note_health(plant.servers["a"], Health(0))
+    plant.choice.leave()
+    plant.lose(streamed=0)
+    assert plant.choice.rest_of(plant.servers["a"]) == 300
+
+
 def test_the_source_ends_only_when_every_server_has_refused_it():
     assert Plant(a=Refused(), b=255).connect() == "b"
     plant = Plant(a=AuthFailed(), b=DOWN)

@@ -165,6 +165,15 @@ def keep_alive(peer):
     return pack("I", 1) + NULL + b"\0" + wire.data_changes(2, {}) + NULL + NULL
 
 
+async def test_a_session_is_closed_on_a_server_that_is_left_for_its_failures(pair):
+    first, second = pair
+    async with reading(first, backup_endpoints=[second.endpoint]) as read:
+        await until(lambda: read.sink.values and read.status.reading)
+        first.script["Publish"] = Peer.hang_up
+        await until(lambda: 2 in read.sink.values and not first.knows)
+    assert first.calls["CreateSession"] == 1
+
+
 async def test_the_session_outlasts_a_search_that_finds_nothing_better(pair):
     first, second = pair
     second.set_level(1)

@@ -88,7 +88,7 @@ class ServerChoice:
         if wait is None:
             # Someone may mend the trust while another server serves. Only a password must not be tried again.
             wait = math.inf if isinstance(failure, PasswordRefused) else _GIVEN_UP_REST
-        server.rests_until = self._now + wait
+        server.rests_until = max(server.rests_until, self._now + wait)  # it may have announced maintenance just before
         self._first = None
         if self._is_read(server):
             self._stop_reading()

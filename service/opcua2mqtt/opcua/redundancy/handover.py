@@ -21,6 +21,8 @@ from opcua2mqtt.opcua.resume.resumer import Resumer, is_counter, session_timeout
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.session.connect import Link, Ticket, connect
 
+_LONGEST_TIDY_WAIT = 5.0  # seconds; a server that rests for longer is long gone, or wants to be left alone
+
 
 class Handover:
     """Does for a redundant set what a Resumer does for one server."""
@@ -115,15 +117,12 @@ class Handover:
         self._servers.begin_reading(server, identity)
 
     async def close_left_behind(self) -> None:
-        """For a session that was kept for a mirror, which then did not take it.
-
-        One on a server that is lost or wants to be left alone lapses by itself.
-        """
+        """One try, for a session that was kept in vain, to be resumed or taken along. Failing that, it lapses."""
         if self._left_behind is None:
             return
         server, ticket = self._left_behind
         self._left_behind = None
-        if server.health is None or self._servers.choice.rest_of(server) or is_counter(ticket.token):
+        if self._servers.choice.rest_of(server) > _LONGEST_TIDY_WAIT or is_counter(ticket.token):
             return
         with suppress(BridgeError):
             await self._servers.take_turn(server)
