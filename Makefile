@@ -26,7 +26,7 @@ interop: .venv/.dev mosquitto partners ## Run the tests against Eclipse Milo and
 
 partners: $(PARTNERS) ## Only build the programs that interop runs (needs Java 17 and Maven)
 
-soak: setup ## Count every change through 200 and more random faults (ARGS="--seed 2")
+soak: setup ## Count every change through 200 and more random faults (ARGS="--seed 2", ARGS=--history)
 	$(BIN)/python -m tests.faults.soak $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the direction of imports

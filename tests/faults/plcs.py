@@ -5,12 +5,15 @@ from pathlib import Path
 from asyncua import ua
 
 from tests.faults.audit import Change
+from tests.support.node_server import FOLDER
 
 
 class SimulatedPlc:
-    def __init__(self, rig, site=None, period=0.05):
+    def __init__(self, rig, site=None, period=0.05, *, history=False):
         security = {"security": site.simulator_security()} if site else {}
-        self.server = rig.simulator_thread(counter_period=period, line_period=3600, **security)
+        self.server = rig.simulator_thread(
+            counter_period=period, line_period=3600, history=3600 if history else None, **security
+        )
         self.port = self.server.port
         self.changes = []
         self._keep_journal()
@@ -57,12 +60,18 @@ class SimulatedPlc:
 
 
 class NodePlc:
-    def __init__(self, rig, site=None, period=0.05):
+    def __init__(self, rig, site=None, period=0.05, *, history=False, slow_clock=False, **more):
+        """`more` are options of the server."""
         self._journal = rig.new_folder("journal") / "counter"
         self._journal.touch()
         options = {"journal": self._journal, "modules": [Path(__file__).with_name("node_faults.js")]}
+        if history:
+            options["modules"].append(Path(__file__).with_name("node_history.js"))
         security = site.node_options(trustedClients=None) if site else {}
-        self.server = rig.node_server(counterPeriodMs=period * 1000, **options, **security)
+        self.server = rig.node_server(counterPeriodMs=period * 1000, start=False, **options, **security, **more)
+        if slow_clock:
+            self.server.env["NODE_OPTIONS"] = f'--require "{FOLDER / "slow_clock.js"}"'
+        self.server.start()
         self.port = self.server.port
 
     @property

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from tests.faults.soak import history
 from tests.faults.soak.faults import Faults
 from tests.faults.soak.resources import Resources
 from tests.support.rig import Rig
@@ -20,12 +21,16 @@ SHARE_WITH_RESTARTS = 0.5
 def main():
     parser = argparse.ArgumentParser(prog="make soak", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=200, help="each has one or two faults")
+    parser.add_argument("--rounds", type=int, help="each has one or two faults; 200 by default, or 40 with --history")
+    parser.add_argument("--history", action="store_true", help="the PLCs keep history, and every change must arrive")
     arguments = parser.parse_args()
     logging.disable()  # the simulator complains of each fault
     with tempfile.TemporaryDirectory(prefix="opcua2mqtt-soak-") as folder, Rig(Path(folder)) as rig:
         try:
-            problems = soak(rig, arguments.seed, arguments.rounds)
+            if arguments.history:
+                problems = history.soak(rig, random.Random(arguments.seed), arguments.rounds or 40)
+            else:
+                problems = soak(rig, arguments.seed, arguments.rounds or 200)
         except AssertionError as error:
             problems = [f"{error}\n{rig.processes[-1].tail(30)}"]
     print("\n".join(f"FAILED: {problem}" for problem in problems) or "PASSED")
