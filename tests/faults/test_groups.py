@@ -138,10 +138,10 @@ def test_a_poll_that_times_out_costs_only_its_group(plant, sim, monkeypatch):
     service = sim.server.simulator.access.attribute_service
     read = service.read
 
-    def time_out(parameters):
+    def time_out(parameters, user):
         if any(each.NodeId.Identifier == "Press/Force" for each in parameters.NodesToRead):
             raise ServiceError(ua.StatusCodes.BadTimeout)
-        return read(parameters)
+        return read(parameters, user)
 
     monkeypatch.setattr(service, "read", time_out)
     plant.add_group("sim", "dead", mode="poll", interval="1m", nodes=["ns=2;s=Press/Force"])
