@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from opcua2mqtt.model import Batch, BrowsePath, NodeId
+from opcua2mqtt.model import Batch, BrowsePath, NodeId, TagInfo
 from opcua2mqtt.status import Status
 from opcua2mqtt.web.tag_rows import LONG_TEXT, SHORT_VALUE
 from opcua2mqtt.web.tag_search import PAGE_SIZE, Search, find_tags
@@ -113,6 +113,7 @@ async def test_an_opened_row_is_whole_but_bounded():
     status = Status()
     name = "Line/" * 100 + "Temp"
     group = add_source(status, "press", {name: 0, "text": "x" * 10**6, "closed": 1}).groups[""]
+    group.tags.describe({0: TagInfo(unit="°C")})
     group.tags.remember(Batch([0], [[7] * 100], [1], [0], received_us=1_791_628_800_123_456))
     assert (await column(status, "name"))[0].endswith("Line/Temp")
     keys = await column(status, "key")
@@ -121,6 +122,7 @@ async def test_an_opened_row_is_whole_but_bounded():
         "name": name,
         "address": f"ns=2;s={name}",
         "configured_address": None,
+        "unit": "°C",
         "value": str([7] * 100),
         "source_time": "1601-01-01 00:00:00.000 UTC",
         "server_time": "not given",
