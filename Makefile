@@ -43,7 +43,7 @@ lock: | .venv/.dev ## Bring the lock files in line with pyproject.toml (ARGS=--u
 	$(LOCK) $(ARGS) -o requirements.lock
 	$(LOCK) $(ARGS) --extra dev --constraint requirements.lock -o requirements-dev.lock
 
-bench: .venv/.dev mosquitto $(NODE_SERVER)/node_modules/.installed $(NODE_PEER)/node_modules/.installed ## Compare the bridge's speed with two peers' (ARGS=--help)
+bench: .venv/.dev mosquitto $(NODE_SERVER)/node_modules/.installed $(NODE_PEER)/node_modules/.installed $(if $(shell command -v mvn),build/interop/milo-1/.built) ## Compare the bridge's speed with two peers' (ARGS=--help)
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 wheel-test: .venv/.dev mosquitto ## Build the wheel, install it outside the checkout and run its demo

@@ -6,7 +6,7 @@ from benchmarks.report import number
 from benchmarks.rows import ROWS
 from benchmarks.subjects import ASYNCUA, BRIDGE, NODE
 
-_CHARTED = ("subscribe", "secure", "saturate", "poll", "sources", "record")
+_CHARTED = ("subscribe", "milo", "saturate", "sources", "tag", "record")
 _BARS = {BRIDGE: ("opcua2mqtt", "ours"), NODE: ("node-opcua", "peer"), ASYNCUA: ("asyncua", "peer")}
 _WIDTH, _MARGIN, _TOP = 800, 24, 76
 _PANEL_WIDTH, _PANEL_HEIGHT, _NAME_WIDTH, _LONGEST, _LINE = 384, 108, 92, 216, 23
@@ -40,7 +40,7 @@ def svg(results):
 
 def _panel(results, row, x, y):
     costs = {s: results.median(row, "us_per_value", s) for s in _BARS if s in results.trials[row]}
-    yield _text(x, y + 14, ROWS[row].title, "head")
+    yield _text(x, y + 14, ROWS[row].title.replace("`", ""), "head")
     for line, (subject, cost) in enumerate(costs.items(), 1):
         (label, style), top = _BARS[subject], y + _LINE * line + 2
         length = max(1, round(_LONGEST * cost / max(costs.values())))

@@ -1,35 +1,55 @@
-"""A subscriber that only counts. A client library would cost as much as the bridge, on the same machine."""
+"""The end of the line, which only counts. A client library would cost as much as the bridge, on the same machine."""
 
+import contextlib
+import re
 import socket
 import struct
 import threading
 import time
 
-_TOPIC = b"opcua/#"
+_TOPICS = b"opcua/"
+_FILTER = _TOPICS + b"#"
 _CONNECT = b"\x10\x0d\x00\x04MQTT\x05\x02\x00\x00\x00\x00\x00"  # MQTT 5, clean start, no keep-alive, no id
-_SUBSCRIBE = struct.pack(f">BBHBH{len(_TOPIC)}sB", 0x82, 6 + len(_TOPIC), 1, 0, len(_TOPIC), _TOPIC, 0)
-_PUBLISH, _SUBACK = 3, 9
+_SUBSCRIBE = struct.pack(f">BBHBH{len(_FILTER)}sB", 0x82, 6 + len(_FILTER), 1, 0, len(_FILTER), _FILTER, 0)
+_PUBLISH = 3
+_SUBACK = 9
+# What a broker answers to CONNECT and PINGREQ. This CONNACK leaves Receive Maximum at its largest.
+_ANSWERS = {1: b"\x20\x03\x00\x00\x00", 12: b"\xd0\x00"}
 # Attributes with which the bridge says that a message is not simply the next changes.
-_TROUBLE = (b"opcua.gap", b"opcua.dropped", b"opcua.overflow", b"opcua.keyframe", b"opcua.bad_status")
+_TROUBLE = re.compile(rb"opcua\.(gap|dropped|overflow|keyframe|bad_status)")
 
 
 class Counter:
-    """`arrivals` holds (time, values) for each message."""
+    """Counts values, as a subscriber or in the place of a broker. `arrivals` holds (time, values) for each read."""
 
-    def __init__(self, record):
+    def __init__(self, work):
         self.values = 0
         self.arrivals = []
         self.trouble = None
-        self._record = record
+        self._work = work
+        self._counted = 0  # in all streams
         self._wanted = 0
-        self._reached, self._subscribed = threading.Event(), threading.Event()
+        self._reached = threading.Event()
+        self._subscribed = threading.Event()
         self._socket = socket.socket()
 
     def connect(self, port):
         self._socket.connect(("127.0.0.1", port))
         self._socket.sendall(_CONNECT + _SUBSCRIBE)
-        threading.Thread(target=self._read, daemon=True).start()
+        threading.Thread(target=self._read, args=[self._socket], daemon=True).start()
         assert self._subscribed.wait(10), "Mosquitto did not confirm the subscription"
+
+    def listen(self, port):
+        """Accepts every message of one client, at a fraction of Mosquitto's CPU time."""
+
+        def serve():
+            with contextlib.suppress(OSError), self._socket.accept()[0] as client:
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self._read(client)
+
+        self._socket.bind(("127.0.0.1", port))
+        self._socket.listen()
+        threading.Thread(target=serve, daemon=True).start()
 
     def close(self):
         self._socket.close()
@@ -40,36 +60,59 @@ class Counter:
         self._reached.clear()
         return self.values >= values or (self._reached.wait(timeout) and self.values >= values)
 
-    def _read(self):
-        with self._socket.makefile("rb", 1 << 18) as stream:
-            while kind := stream.read(1):
-                packet = stream.read(_variable_integer(iter(lambda: stream.read(1)[0], None))[0])
-                if kind[0] >> 4 == _PUBLISH:
-                    self._count(packet)
-                elif kind[0] >> 4 == _SUBACK:
-                    self._subscribed.set()
+    def _read(self, connection):
+        unread = b""
+        with contextlib.suppress(OSError):
+            while data := connection.recv(1 << 18):
+                now = time.monotonic()
+                answers = []
+                unread = self._take_packets(unread + data, answers)
+                if answers:
+                    connection.sendall(b"".join(answers))
+                if new := self._counted // self._work.streams - self.values:
+                    self.arrivals.append((now, new))
+                    self.values += new
+                if self.values >= self._wanted and not self._reached.is_set():
+                    self._reached.set()
 
-    def _count(self, packet):
-        now, start = time.monotonic(), 2 + int.from_bytes(packet[:2])
-        length, size = _variable_integer(packet[start : start + 4])
-        body = start + size + length
-        properties = packet[start:body]
-        for name in _TROUBLE:
-            if name in properties:
-                self.trouble = f"a message carries {name.decode()}"
+    def _take_packets(self, data, answers):
+        """Returns what is left, which is no whole packet."""
+        position = 0
+        while True:
+            try:
+                length, start = _variable_integer(data, position + 1)
+            except IndexError:
+                return data[position:]
+            if start + length > len(data):
+                return data[position:]
+            kind = data[position] >> 4
+            if kind == _PUBLISH:
+                after_topic = start + 2 + (data[start] << 8 | data[start + 1])
+                if data[position] & 6:  # it has a QoS, and so a packet id
+                    answers += b"\x40\x02", data[after_topic : after_topic + 2]
+                    after_topic += 2
+                if data.startswith(_TOPICS, start + 2):
+                    self._count(data, after_topic, start + length)
+            elif kind == _SUBACK:
+                self._subscribed.set()
+            elif kind in _ANSWERS:
+                answers.append(_ANSWERS[kind])
+            position = start + length
+
+    def _count(self, data, properties, end):
+        length, start = _variable_integer(data, properties)
+        if trouble := _TROUBLE.search(data, start, start + length):
+            self.trouble = f"a message carries {trouble[0].decode()}"
         # All values are numbers or Booleans, so a colon is a key. One key of a grouped message is ts_us.
-        count = 1 if self._record else packet.count(b":", body) - 1
-        self.arrivals.append((now, count))
-        self.values += count
-        if self.values >= self._wanted and not self._reached.is_set():
-            self._reached.set()
+        self._counted += 1 if self._work.message_per_value else data.count(b":", start + length, end) - 1
 
 
-def _variable_integer(digits):
-    """The number, and how many bytes it took."""
+def _variable_integer(data, position):
+    """The number, and the position after it."""
     number = 0
-    for place, digit in enumerate(digits):
-        number |= (digit & 0x7F) << 7 * place
-        if digit < 0x80:
-            break
-    return number, place + 1
+    shift = 0
+    while (digit := data[position]) >= 0x80:
+        number |= (digit & 0x7F) << shift
+        shift += 7
+        position += 1
+    return number | digit << shift, position + 1

@@ -3,12 +3,18 @@
 import itertools
 import statistics
 import time
+from dataclasses import replace
 
+from benchmarks.servers import start_server
+from benchmarks.subjects import sheet, unsecured
 from tests.support.ports import is_listening
 
 WARM_UP = 3  # seconds, for caches and for V8's compiler
 BACKLOG_VALUES = 2_000_000
 DELAY_SAMPLES = 1000
+SHEET_ROWS = 200_000
+BROWSED_NODES = 100_000
+_CYCLES_AHEAD = 3
 
 
 def start_up(trial, _seconds=0):
@@ -57,6 +63,65 @@ def saturation(trial, seconds):
     if probes:
         figures |= {"healthz_p50_ms": statistics.median(probes), "healthz_max_ms": max(probes)}
     return figures
+
+
+def throughput(trial, seconds):
+    """Messages that get through in a second. Reading is quicker than sending, so the server waits for the latter."""
+    figures = start_up(trial)
+    pid = trial.subject().pid
+    trial.server.ask("burst", cycles=_CYCLES_AHEAD)
+
+    def run_for(seconds):
+        until = time.monotonic() + seconds
+        while (mark := trial.mark_end_of_cycle(pid)).time < until:
+            ahead = (trial.server.ask("owed") - mark.values) // trial.work.cycle
+            trial.server.ask("burst", cycles=max(_CYCLES_AHEAD - ahead, 0))
+        trial.wait_for_values(trial.server.ask("owed"))  # so that all that was read has also been sent
+        return trial.mark(pid)
+
+    first = run_for(1)
+    trial.server.ask("burst", cycles=_CYCLES_AHEAD)
+    return figures | _between(first, run_for(seconds)) | {"resident_mib": trial.resident_mib()}
+
+
+def reload(trial, _seconds):
+    """The longest wait of a quick source while another with a long sheet is added, and then gets one more row."""
+    work = replace(trial.work, tags=SHEET_ROWS, interval=1)
+    server = start_server(trial.rig, work)
+    path = trial.process.folder / "long.csv"
+    edited = path.with_suffix(".edited")
+    path.write_text(sheet(work.names()[:-1]))
+    edited.write_text(sheet(work.names()))
+    since = _add_source(trial, server, {"file": path.name})
+    trial.process.wait_for(lambda: server.ask("items") == work.tags - 1, "the items")
+    edited.replace(path)
+    return _longest_wait(trial, server, since)
+
+
+def browse(trial, _seconds):
+    """The longest wait of a quick source while another browses a large tree and subscribes to all of it."""
+    server = start_server(trial.rig, replace(trial.work, tags=BROWSED_NODES, interval=1))
+    return _longest_wait(trial, server, _add_source(trial, server, {"browse": "/Objects"}))
+
+
+def _add_source(trial, server, nodes):
+    """To a bridge that runs. Its topic is not counted. Returns the time of the edit."""
+    _warm_up(trial, seconds=0.5)
+    source = {"id": "large", "config": unsecured(server, [nodes]), "publish": {"topic": "large"}}
+    config = trial.process.config
+    trial.process.write_config(config | {"sources": [*config["sources"], source]})
+    return time.monotonic()
+
+
+def _longest_wait(trial, server, since):
+    """Between two messages of the quick source, until the large one has its first values."""
+    trial.process.wait_for(lambda: 0 < server.ask("owed") == sum(size for _, size in server.ask("sent")), "all values")
+    seconds = time.monotonic() - since
+    time.sleep(1)
+    trial.wait_for_values(trial.server.ask("owed"))
+    moments = [moment for moment, _ in trial.counter.arrivals[:]]
+    longest = max(later - earlier for earlier, later in itertools.pairwise(moments) if later > since)
+    return {"longest_wait_ms": 1000 * longest, "applied_s": seconds, "resident_mib": trial.resident_mib()}
 
 
 def delay(trial, _seconds):

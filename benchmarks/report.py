@@ -6,7 +6,7 @@ from benchmarks.rows import ROWS
 from benchmarks.subjects import SUBJECTS
 from benchmarks.targets import TARGETS
 
-_LABELS = {
+LABELS = {
     "us_per_value": "µs of CPU a value",
     "core_percent": "% of a core",
     "resident_mib": "MiB resident",
@@ -17,10 +17,15 @@ _LABELS = {
     "delay_p99_ms": "ms, p99",
     "first_message_s": "s to the first message",
     "all_tags_s": "s to a value of every tag",
+    "longest_wait_ms": "ms, longest wait of another source",
+    "applied_s": "s to a value of every tag",
 }
 _SHOWN = {
     measures.cost: ("us_per_value", "resident_mib"),
     measures.saturation: ("values_per_s", "core_percent", "healthz_p50_ms", "healthz_max_ms"),
+    measures.throughput: ("values_per_s", "core_percent"),
+    measures.reload: ("longest_wait_ms", "applied_s"),
+    measures.browse: ("longest_wait_ms", "applied_s"),
     measures.delay: ("delay_p50_ms", "delay_p99_ms"),
     measures.drain: ("values_per_s",),
     measures.idle: ("core_percent", "first_message_s", "resident_mib"),
@@ -35,9 +40,10 @@ def number(value):
 
 
 def markdown(results, machine):
+    subjects = [each for each in SUBJECTS if any(each in trials for trials in results.trials.values())]
     parts = [
-        _table(("Work", "Measure", "Target", "Measured", "Verdict"), _verdicts(results)),
-        _table(("Work", "Server", "Median", *SUBJECTS), _figures(results)),
+        table(("Work", "Measure", "Target", "Measured", "Verdict"), _verdicts(results)),
+        table(("Work", "Server", "Median", *subjects), _figures(results, subjects)),
         "\\* One trial.",
         "\n".join(f"- {name}: {text}" for name, text in machine.items()),
         *(f"**FAILED: {failure}**" for failure in results.failures),
@@ -45,7 +51,7 @@ def markdown(results, machine):
     return "\n\n".join(parts)
 
 
-def _table(heads, lines):
+def table(heads, lines):
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, ["---"] * len(heads), *lines))
 
 
@@ -54,22 +60,24 @@ def _verdicts(results):
         try:
             value = target.value(results)
         except NotMeasured:
-            continue
+            outcome = "", "not measured"
+        else:
+            outcome = number(value) + target.unit, "met" if target.met(value) else "**missed**"
         limit = f"{'at least' if target.at_least else 'at most'} {number(target.limit)}{target.unit}"
-        verdict = "met" if target.met(value) else "**missed**"
-        yield ROWS[target.row].title, target.what, limit, number(value) + target.unit, verdict
+        if target.row in results.trials:
+            yield ROWS[target.row].title, target.what, limit, *outcome
 
 
-def _figures(results):
+def _figures(results, subjects):
     for name in results.trials:
         row = ROWS[name]
         heads = (row.title, row.work.server)
         for figure in _SHOWN[row.measure]:
-            yield *heads, _LABELS[figure], *(_cell(results, name, figure, subject) for subject in SUBJECTS)
+            yield *heads, LABELS[figure], *(cell(results, name, figure, subject) for subject in subjects)
             heads = ("", "")
 
 
-def _cell(results, row, figure, subject):
+def cell(results, row, figure, subject):
     try:
         text = number(results.median(row, figure, subject))
     except NotMeasured:

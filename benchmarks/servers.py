@@ -1,11 +1,12 @@
-"""The two OPC UA servers. Both take these commands through `ask`:
+"""The three OPC UA servers. All take these commands through `ask`:
 
 reset   forgets the last client, and holds the values still
 flow    changes every tag in each cycle
 hold    holds the values still
 owed    the number of values that should reach the subscriber since `reset`, first values included
 
-The prepared server also has `burst` (that many `cycles` at once) and `sent` (time and size of each response).
+The prepared server also has `burst` (that many `cycles` at once), `sent` (time and size of each response) and `items`
+(how many are monitored).
 """
 
 import json
@@ -13,10 +14,12 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from interop.tests import partners
 from tests.support.node_server import NodeServer
 from tests.support.process import Process
 
 HERE = Path(__file__).parent
+_MILO = "milo-1"
 
 
 class PreparedServer(NodeServer):
@@ -34,10 +37,17 @@ class PreparedServer(NodeServer):
         self._reply(0)
 
 
+def is_missing(work):
+    """Only Milo is optional, since it needs Java and Maven."""
+    return work.server == "milo" and not (partners.BUILD / _MILO / ".built").exists()
+
+
 def start_server(rig, work):
     folder = rig.new_folder("server")
     if work.server == "prepared":
         return rig.add(PreparedServer(folder, work))
+    if work.server == "milo":
+        return rig.add(partners.Milo(folder, _MILO, benchmarkTags=work.tags))
     plan = folder / "plan.json"
     plan.write_text(json.dumps({"names": work.names(), "poll": work.poll}))
     policies = ["none", "aes256_sha256_rsapss"] if work.secure else ["none"]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks.subjects import ASYNCUA, NODE
+from benchmarks.subjects import ASYNCUA, BASELINE, NODE
 
 
 class Target(NamedTuple):
@@ -22,11 +22,11 @@ def _own(row, figure, what, limit, unit, at_least=False):
     return Target(row, what, lambda results: results.median(row, figure), limit, unit, at_least)
 
 
-def _cheaper(row, peer, times):
+def _against(row, subject, limit):
     def ratio(results):
-        return results.median(row, "us_per_value", peer) / results.median(row, "us_per_value")
+        return results.median(row, "us_per_value") / results.median(row, "us_per_value", subject)
 
-    return Target(row, f"CPU of the {peer} peer, over ours", ratio, times, "x", at_least=True)
+    return Target(row, f"CPU, over the {subject}{'' if subject == BASELINE else ' peer'}'s", ratio, limit, "x")
 
 
 def _over(row, base, figure, what, limit):
@@ -37,19 +37,36 @@ def _faster(results):
     return results.median("saturate", "values_per_s") / results.median("saturate", "values_per_s", ASYNCUA)
 
 
+def _faster_than_record(results):
+    return results.median("tag-flood", "values_per_s") / results.median("record-flood", "values_per_s", BASELINE)
+
+
 TARGETS = (
-    _cheaper("subscribe", ASYNCUA, 8),
-    _cheaper("subscribe", NODE, 2),
-    _own("subscribe", "resident_mib", "Resident memory", 110, " MiB"),
+    _against("subscribe", ASYNCUA, 1 / 8),
+    _against("subscribe", NODE, 1 / 2),
+    _against("subscribe", BASELINE, 1.1),
+    _own("subscribe", "resident_mib", "Resident memory", 95, " MiB"),
+    _against("milo", ASYNCUA, 1 / 8),
+    _against("milo", NODE, 1 / 2),
     _over("secure", "subscribe", "us_per_value", "CPU, over the plain cost", 1.25),
     Target("saturate", "Values a second, over the asyncua peer's", _faster, 10, "x", at_least=True),
     _own("saturate", "values_per_s", "Values a second on one core", 1_000_000, "", at_least=True),
     _own("saturate", "healthz_max_ms", "Slowest `/healthz` of a trial (Kubernetes allows 1 s)", 1000, " ms"),
-    _cheaper("poll", ASYNCUA, 8),
+    _against("poll", ASYNCUA, 1 / 8),
+    # Reading and decoding are about half of the cost of one stream.
+    _over("streams", "prepared", "us_per_value", "CPU, over that of one stream", 1.6),
     _over("wide", "prepared", "us_per_value", "CPU for each value, over that of 10,000 tags", 1.5),
     _over("deep", "prepared", "us_per_value", "CPU for each value, over that with one value", 1.5),
-    _cheaper("sources", ASYNCUA, 1),
-    _cheaper("record", ASYNCUA, 1),
+    _against("sources", ASYNCUA, 0.7),
+    _against("sources", NODE, 0.7),
+    _against("record", NODE, 1),
+    _against("tag", NODE, 1),
+    _against("tag-milo", NODE, 1),
+    _own("tag-10k", "resident_mib", "Resident memory", 110, " MiB"),
+    Target("tag-flood", "Messages a second, over the baseline's `record`", _faster_than_record, 4, "x", at_least=True),
+    _own("tag-flood", "values_per_s", "Messages a second on one core", 100_000, "", at_least=True),
+    _own("reload", "longest_wait_ms", "Longest wait of another source", 250, " ms"),
+    _own("browse", "longest_wait_ms", "Longest wait of another source", 250, " ms"),
     _own("delay", "delay_p99_ms", "p99, from server to subscriber", 10, " ms"),
     _own("drain", "values_per_s", "Values a second", 50_000, "", at_least=True),
     _own("drain-far", "values_per_s", "Values a second", 50_000, "", at_least=True),

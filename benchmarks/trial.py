@@ -9,7 +9,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.counter import Counter
-from benchmarks.subjects import BRIDGE
+from benchmarks.subjects import BASELINE, BRIDGE
 
 _PATIENCE = 60  # seconds in which no value arrives
 _MUST_BE_ZERO = ("opcua_gaps_total", "opcua_dropped_count", "opcua_bad_values_total", "opcua_reconnects_total")
@@ -25,16 +25,23 @@ class Trial:
     """Nothing runs until `start_broker` and `start_subject`. The rig ends it all."""
 
     def __init__(self, rig, subjects, subject, row, server):
-        self.work, self.server, self.is_bridge = row.work, server, subject == BRIDGE
+        self.rig = rig
+        self.work = row.work
+        self.server = server
+        self.is_bridge = subject in (BRIDGE, BASELINE)
         server.ask("reset")
-        self.counter = rig.add(Counter(row.work.record), start=False)
-        self._broker = rig.broker(start=False)
+        self.counter = rig.add(Counter(row.work), start=False)
+        self._broker_kind = row.broker
+        self._broker = rig.broker(start=False, config=["max_inflight_messages 65535"] if row.broker == "wide" else [])
         link = rig.relay(self._broker, delay=row.round_trip / 2) if row.round_trip else self._broker
         self.process = rig.add(subjects.make(subject, row, rig.new_folder(subject), server, link.port), start=False)
 
     def start_broker(self):
-        self._broker.start()
-        self.counter.connect(self._broker.port)
+        if self._broker_kind == "counter":
+            self.counter.listen(self._broker.port)
+        else:
+            self._broker.start()
+            self.counter.connect(self._broker.port)
 
     def start_subject(self):
         """Returns the time of the start."""

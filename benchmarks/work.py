@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Work:
-    server: str  # "node-opcua" or "prepared"
+    """The tags, their pace, and the form in which they are published."""
+
+    server: str  # "node-opcua", "milo" or "prepared"
     tags: int  # of each source
     sources: int = 1
     interval: float = 1.0  # seconds from one cycle to the next
@@ -13,13 +15,18 @@ class Work:
     response_size: int = 1000  # values; node-opcua sends no more than this
     saturate: bool = False  # every Publish request is answered at once, whatever the interval
     poll: bool = False
-    record: bool = False
+    format: str = "grouped"
+    streams: int = 1  # of each source, all in that format
     secure: bool = False
 
     @property
     def cycle(self):
         """The values that all sources give in one interval."""
         return self.tags * self.sources * self.depth
+
+    @property
+    def message_per_value(self):
+        return self.format in ("record", "tag")
 
     @property
     def queue_size(self):

@@ -63,11 +63,23 @@ def records(topic, changes):
     return messages
 
 
+def tags(topic, changes):
+    messages = []
+    for name, value, data_value in changes:
+        timestamp_ms = int(data_value.SourceTimestamp.timestamp() * 1000)
+        reading = {"value": value, "timestamp_ms": timestamp_ms, "quality": data_value.StatusCode.name}
+        messages.append((f"{topic}/{name}", orjson.dumps(reading)))
+    return messages
+
+
+FORMATS = {"grouped": grouped, "record": records, "tag": tags}
+
+
 async def subscribe(plan, client, nodes, mqtt, topic):
     def send(changes):
         # A task for each, since waiting for one acknowledgement at a time would fall behind a busy server.
-        for message in (records if plan["record"] else grouped)(topic, changes):
-            tasks.create_task(mqtt.publish(*message, qos=1))
+        for message in FORMATS[plan["format"]](topic, changes):
+            tasks.create_task(mqtt.publish(*message, qos=1, retain=plan["format"] == "tag"))
 
     async with asyncio.TaskGroup() as tasks:
         subscription = await client.create_subscription(plan["interval"] * 1000, Handler(send))

@@ -39,6 +39,18 @@ function records(publish, topic, names, dataValues) {
   );
 }
 
+function tags(publish, topic, names, dataValues) {
+  dataValues.forEach(({ value, statusCode, sourceTimestamp }, index) =>
+    publish(`${topic}/${names[index]}`, {
+      value: value.value,
+      timestamp_ms: sourceTimestamp.getTime(),
+      quality: statusCode.name,
+    }),
+  );
+}
+
+const FORMATS = { grouped, record: records, tag: tags };
+
 async function subscribe(session, send) {
   const subscription = await session.createSubscription2({
     requestedPublishingInterval: plan.interval * 1000,
@@ -73,7 +85,8 @@ function poll(session, send) {
 
 async function main() {
   const broker = await mqtt.connectAsync(`mqtt://127.0.0.1:${plan.mqtt_port}`, { protocolVersion: 5 });
-  const publish = (topic, body) => broker.publish(topic, JSON.stringify(body), { qos: 1 });
+  const flags = { qos: 1, retain: plan.format === "tag" };
+  const publish = (topic, body) => broker.publish(topic, JSON.stringify(body), flags);
   const store = { rootFolder: plan.pki_dir, automaticallyAcceptUnknownCertificate: true, disableFileWatchers: true };
   const options = {
     applicationUri: plan.application_uri,
@@ -86,7 +99,7 @@ async function main() {
   for (let n = 0; n < plan.sources; n++) {
     const client = opcua.OPCUAClient.create(options);
     await client.connect(plan.endpoint);
-    const send = (...values) => (plan.record ? records : grouped)(publish, `opcua/127.0.0.1/s${n}`, ...values);
+    const send = (...values) => FORMATS[plan.format](publish, `opcua/127.0.0.1/s${n}`, ...values);
     await (plan.poll ? poll : subscribe)(await client.createSession(), send);
   }
 }

@@ -17,6 +17,7 @@ class Plant:
     def __init__(self, port, work):
         self.url = f"opc.tcp://127.0.0.1:{port}"
         self.work = work
+        self.names = work.names()
         self.steps = data_values(work)
         self.subscriptions = set()
         self.subscription_ids = itertools.count(1)
@@ -35,6 +36,8 @@ class Plant:
                     subscription.add_cycles(cycles)
             case "owed":
                 return self.owed
+            case "items":
+                return sum(subscription.item_count for subscription in self.subscriptions)
             case "sent":
                 return list(self.sent)
         return None

@@ -11,6 +11,7 @@ from asyncua.common.utils import Buffer
 from asyncua.ua.ua_binary import nodeid_from_binary, struct_from_binary, struct_to_binary
 
 from benchmarks.prepared import handshake
+from benchmarks.prepared.browsing import browse
 from benchmarks.prepared.responses import now_ticks
 from benchmarks.prepared.subscription import Subscription
 
@@ -74,6 +75,8 @@ class Connection:
             self._subscription.publish(request, bytes(body))
         elif service == ua.ObjectIds.CreateMonitoredItemsRequest_Encoding_DefaultBinary:
             self._respond(request, "CreateMonitoredItems", self._subscription.create_items(bytes(body)))
+        elif service == ua.ObjectIds.BrowseRequest_Encoding_DefaultBinary:
+            self._respond(request, "Browse", browse(self._plant.names, body))
         elif service == ua.ObjectIds.CreateSubscriptionRequest_Encoding_DefaultBinary:
             self._subscription = Subscription(self._plant, self._respond)
             self._respond(request, "CreateSubscription", self._subscription.create(body))

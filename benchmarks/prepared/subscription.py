@@ -28,6 +28,10 @@ class Subscription:
         self._per_cycle = self._due = self._quiet_cycles = 0
         self._sequence = 1
 
+    @property
+    def item_count(self):
+        return len(self._handles)
+
     def create(self, body):
         asked = struct_from_binary(ua.CreateSubscriptionParameters, body)
         self._keep_alive = asked.RequestedMaxKeepAliveCount

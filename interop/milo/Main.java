@@ -23,6 +23,7 @@ public final class Main {
     Samples.add(space);
     Moving.start(options, space);
     Controls.add(server, space, commands);
+    BenchmarkTags.add(options, server, space, commands);
 
     server.startup().get();
     commands.serve(Map.of("certificate", security.certificateFile.toString()));

@@ -33,4 +33,5 @@ final class Options {
   String journal = null;
   int loadTags = 0;
   double loadPeriodMs = 1000;
+  int benchmarkTags = 0;
 }
