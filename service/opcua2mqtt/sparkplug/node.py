@@ -1,0 +1,223 @@
+"""Keeping the edge node's connection to its broker (5.4 and 5.5).
+
+- Each CONNECT has the next `bdSeq` in its will, and there is none without a will.
+- The subscriptions are in place, and any primary host is online, before NBIRTH.
+- What is in flight when the primary host goes offline may have missed it, and stays in the outbox.
+"""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+import aiomqtt
+import structlog
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
+
+from opcua2mqtt.backoff import Backoff
+from opcua2mqtt.config import MqttConfig
+from opcua2mqtt.config.sparkplug import EdgeNode
+from opcua2mqtt.mqtt.connection import Connection, describe
+from opcua2mqtt.mqtt.liveness import KeepAlive
+from opcua2mqtt.mqtt.rate import RateLimit
+from opcua2mqtt.mqtt.reasons import UNSPECIFIED_ERROR
+from opcua2mqtt.mqtt.window import Window
+from opcua2mqtt.pki import PkiError
+from opcua2mqtt.sparkplug.births import node_death
+from opcua2mqtt.sparkplug.commands import Commands
+from opcua2mqtt.sparkplug.data import Data
+from opcua2mqtt.sparkplug.device import Device
+from opcua2mqtt.sparkplug.lanes import Backlog
+from opcua2mqtt.sparkplug.metrics import payload
+from opcua2mqtt.sparkplug.outlet import Outlet
+from opcua2mqtt.sparkplug.record import NodeRecord
+from opcua2mqtt.sparkplug.session import Session
+from opcua2mqtt.status import BrokerStatus
+
+log = structlog.get_logger()
+
+_FAREWELL = 1.0  # seconds for NDEATH
+_FAREWELL_AT_MAX_RATE = 4.0
+_HANG_UP_ON_BIRTH = (
+    "the broker hung up on a birth. It may be above the broker's packet limit, or its topic may be denied. "
+    "Raise that limit or share the tags among several sources, and check the access rules"
+)
+
+
+class HostLeft(aiomqtt.MqttError):
+    """The node has left, because its primary host has gone offline."""
+
+
+async def subscribe(connection: Connection, node: EdgeNode) -> None:
+    """Raises MqttError unless the node may hear what it must. Device commands would only be logged."""
+    needed = [node.topic("NCMD"), *([node.state_topic] if node.primary_host else [])]
+    codes = await connection.subscribe([(topic, 1) for topic in (*needed, node.topic("DCMD", "+"))])
+    for topic, code in zip(needed, codes, strict=False):
+        if getattr(code, "value", code) >= UNSPECIFIED_ERROR:  # type: ignore[operator]
+            raise aiomqtt.MqttError(f"the broker refuses a subscription to {topic}. Allow it in its access rules")
+
+
+class Node:
+    """Publishes the devices and their backlog. It reconnects for as long as it runs."""
+
+    def __init__(
+        self,
+        node: EdgeNode,
+        broker: MqttConfig,
+        broker_key: str,
+        devices: Mapping[str, Device],
+        backlog: Backlog,
+        record: NodeRecord,
+        status: BrokerStatus,
+    ) -> None:
+        """`status` must already hold our client id."""
+        self._node = node
+        self._broker = broker
+        self._broker_key = broker_key
+        self._devices = devices
+        self._backlog = backlog
+        self._record = record
+        self._status = status
+        self._wake = backlog.arrived
+        self._commands = Commands(has_primary_host=bool(node.primary_host))
+        self._data = Data(record, aliases=node.aliases)
+        self._rate = RateLimit(broker.max_rate) if broker.max_rate else None
+        self._keepalive = KeepAlive(int(broker.keepalive))
+        self._backoff = Backoff(0.5, 10)
+        self._session: Session | None = None
+        self._host_left = False
+
+    async def run(self) -> None:
+        retry = retry_if_exception_type((aiomqtt.MqttError, PkiError))
+        try:
+            await AsyncRetrying(retry=retry, wait=self._backoff, before_sleep=self._report_failure)(self._attempt)
+        finally:
+            self._status.state = "stopped"
+
+    async def drain(self, grace: float) -> None:
+        """Waits until the backlog is empty, unless it is kept for a primary host that is not there."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(grace):
+                while len(self._backlog) and (self._commands.host_online or self._status.state != "connected"):
+                    await asyncio.sleep(0.02)
+
+    async def _attempt(self) -> None:
+        record = self._record
+        death = node_death((record.bd_seq + 1) % 256)
+        will = aiomqtt.Will(self._node.topic("NDEATH"), payload(death, None), qos=1, retain=False)
+        keepalive = self._keepalive.seconds
+        connection = Connection(self._broker, self._status.client_id, will, key=self._broker_key, keepalive=keepalive)
+        record.move_bd_seq(1)
+        try:
+            async with connection:
+                connection.leave_without_goodbye()
+                connection.ended.add_done_callback(lambda _: self._wake.set())
+                connection.on_message(self._hear)
+                await subscribe(connection, self._node)
+                await self._serve(connection, death)
+        except aiomqtt.MqttError:
+            if not connection.dialled:  # no CONNECT has had that number
+                record.move_bd_seq(-1)
+            raise
+        finally:
+            self._commands.connection_ended()
+
+    async def _serve(self, connection: Connection, death: bytes) -> None:
+        window = Window(connection, self._rate, self._wake.set)
+        outlet = Outlet(self._node, window.terms, window.add)
+        self._report_connected()
+        try:
+            await self._publish(connection, window, outlet)
+            await self._take_leave(connection, window, outlet, death)
+            raise HostLeft(f"the primary host {self._node.primary_host} has gone offline")
+        except asyncio.CancelledError:
+            await self._take_leave(connection, window, outlet, death)
+            raise
+        except aiomqtt.MqttError as error:
+            if time.monotonic() - window.liveness.answered_at >= connection.keepalive:
+                self._keepalive.timed_out(window.liveness, window.awaited_bytes)
+            elif self._session and self._session.awaits_birth and not isinstance(error, HostLeft):
+                raise aiomqtt.MqttError(_HANG_UP_ON_BIRTH) from None
+            raise
+        finally:
+            if self._session:
+                self._session.close()
+            self._session = None
+            self._host_left = False
+
+    async def _publish(self, connection: Connection, window: Window, outlet: Outlet) -> None:
+        """Returns when the primary host has gone offline."""
+        while not self._host_left:
+            self._wake.clear()
+            connection.raise_if_ended()
+            window.flush()
+            if self._session is None and self._commands.host_online:
+                self._session = Session(outlet, self._devices, self._backlog, self._record, self._data, self._status)
+                self._status.reason = None
+            more = False
+            if self._session and (room := window.free):
+                if outlet.packets and window.caught_up:
+                    self._backoff.reset()
+                more = self._session.fill(room)
+                window.flush()
+            await (asyncio.sleep(0) if more else self._wait(window))
+
+    async def _take_leave(self, connection: Connection, window: Window, outlet: Outlet, death: bytes) -> None:
+        outlet.send_death(death)
+        with suppress(aiomqtt.MqttError, TimeoutError):
+            async with asyncio.timeout(_FAREWELL_AT_MAX_RATE if self._rate else _FAREWELL):
+                while True:
+                    self._wake.clear()
+                    connection.raise_if_ended()
+                    window.flush()
+                    if window.caught_up:
+                        connection.leave_with_will()
+                        return
+                    await self._wait(window)
+
+    async def _wait(self, window: Window) -> None:
+        timer = asyncio.get_running_loop().call_later(window.next_turn, self._wake.set)
+        try:
+            await (asyncio.sleep(0) if self._wake.is_set() else self._wake.wait())
+        finally:
+            timer.cancel()
+
+    def _hear(self, topic: str, content: bytes) -> None:
+        """At once, and so before any later answer of the broker is taken for a delivery."""
+        commands = self._commands
+        if topic == self._node.state_topic:
+            wants_birth = commands.take_state(topic, content)
+        else:
+            wants_birth = commands.asks_for_rebirth(topic, content, to_node=topic == self._node.topic("NCMD"))
+        if self._session and not commands.host_online:
+            self._host_left = True
+            self._session.close()
+        elif self._session and wants_birth:
+            self._session.ask_for_rebirth()
+        self._wake.set()
+
+    def _report_connected(self) -> None:
+        status = self._status
+        status.state = "connected"
+        status.will = "unretained"
+        status.reason = f"waits for the primary host {self._node.primary_host}" if self._node.primary_host else None
+        log.info(
+            "sparkplug.connected",
+            url=status.url,
+            client_id=status.client_id,
+            bd_seq=self._record.bd_seq,
+            waiting=len(self._backlog),
+            **({"primary_host": self._node.primary_host} if self._node.primary_host else {}),
+        )
+
+    def _report_failure(self, state: RetryCallState) -> None:
+        error = state.outcome.exception() if state.outcome else None
+        assert error is not None
+        status = self._status
+        reason = describe(error, self._broker_key)
+        if reason != status.reason:
+            log.warning("sparkplug.disconnected", url=status.url, reason=reason, effect="readings go into the outbox")
+        status.reconnects += 1
+        status.state = "connecting"
+        status.reason = reason
+        status.last_error = reason

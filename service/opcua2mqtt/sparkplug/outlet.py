@@ -1,0 +1,47 @@
+"""Numbers the node's messages, and keeps them within the broker's limit. No I/O of its own."""
+
+from collections.abc import Callable, Sequence
+
+from opcua2mqtt.config.sparkplug import EdgeNode
+from opcua2mqtt.mqtt.packets import Packet, Terms, bare_packet
+from opcua2mqtt.sparkplug.metrics import PAYLOAD_OVERHEAD, payload
+
+Done = Callable[[int], None]  # gets 0 once the broker is known to have a message, or else why it has refused it
+
+_PACKET_OVERHEAD = 8  # the most bytes of a PUBLISH at QoS 0, beside its topic and payload
+
+
+def _unheeded(_refusal: int) -> None:
+    """For a message that is not sent again."""
+
+
+class Outlet:
+    """Everything that one connection publishes goes through here, so `seq` follows the order on the wire."""
+
+    def __init__(self, node: EdgeNode, terms: Terms, add: Callable[[list[Packet], Done], None]) -> None:
+        """`add` is that of the connection's window."""
+        self.node = node
+        self.terms = terms
+        self.packets = 0  # so far
+        self._add = add
+        self._seq = 0
+
+    def most_bytes(self, kind: str, device_id: str) -> int:
+        """Of the metrics of one message."""
+        topic = self.node.topic(kind, device_id)
+        return self.terms.max_packet - len(topic.encode()) - _PACKET_OVERHEAD - PAYLOAD_OVERHEAD
+
+    def send(self, kind: str, device_id: str, pieces: Sequence[bytes], done: Done = _unheeded) -> None:
+        """A message for each piece of framed metrics."""
+        if kind == "NBIRTH":
+            self._seq = 0
+        topic = self.node.topic(kind, device_id)
+        packets = []
+        for metrics in pieces:
+            packets.append(bare_packet(self.terms, topic, payload(metrics, self._seq), qos=0))
+            self._seq = (self._seq + 1) % 256
+        self.packets += len(packets)
+        self._add(packets, done)
+
+    def send_death(self, metrics: bytes) -> None:
+        self._add([bare_packet(self.terms, self.node.topic("NDEATH"), payload(metrics, None), qos=1)], _unheeded)
