@@ -1,23 +1,28 @@
-"""The running publishers: one for each broker."""
+"""The running publishers: one for each broker, and the Sparkplug edge node."""
 
 import asyncio
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import structlog
 
 from opcua2mqtt.app.state import service_client_id
-from opcua2mqtt.config import DEFAULT_BROKER, Config, MqttConfig
+from opcua2mqtt.config import DEFAULT_BROKER, SPARKPLUG, Config, MqttConfig, SparkplugConfig
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.mqtt.publisher import Publisher
 from opcua2mqtt.outbox import Outbox
 from opcua2mqtt.status import BrokerStatus, SourceStatus, Status
+
+if TYPE_CHECKING:
+    from opcua2mqtt.sparkplug.device import Device
+    from opcua2mqtt.sparkplug.node import Node
 
 log = structlog.get_logger()
 
 
 def broker_key(name: str) -> str:
     """A broker's place in the configuration."""
-    return name if name == DEFAULT_BROKER else f"brokers.{name}"
+    return name if name in (DEFAULT_BROKER, SPARKPLUG) else f"brokers.{name}"
 
 
 class Brokers:
@@ -25,15 +30,18 @@ class Brokers:
 
     def __init__(self, tasks: asyncio.TaskGroup, config: Config, status: Status, outbox: Outbox) -> None:
         self.running: dict[str, MqttConfig] = {}
+        self.sparkplug: SparkplugConfig | None = None  # as it runs
+        self.devices: dict[str, Device] = {}  # of the edge node, by source id
         self.on_connected: Callable[[str], None] = lambda _name: None
         self._tasks = tasks
         self._config = config
         self._status = status
         self._outbox = outbox
         self._publishers: list[tuple[Publisher, asyncio.Task[None]]] = []
+        self._nodes: list[tuple[Node, asyncio.Task[None]]] = []
         self.add_new(config)
         for name, count in outbox.waiting().items():
-            if name not in self.running:
+            if name not in status.brokers:
                 effect = "they stay until it is configured again, or their room is needed"
                 log.warning("outbox.unknown_broker", broker=broker_key(name), messages=count, effect=effect)
 
@@ -43,6 +51,18 @@ class Brokers:
         for name in config.all_brokers:
             if name not in self.running:
                 self._start(config, name)
+        if config.sparkplug and not self.sparkplug:
+            self._start_edge_node(config, config.sparkplug)
+
+    def _start_edge_node(self, config: Config, sparkplug: SparkplugConfig) -> None:
+        from opcua2mqtt.app.edge_node import make_node
+
+        shared = self._status.brokers[sparkplug.broker]
+        status = BrokerStatus(key=SPARKPLUG, url=shared.url, client_id=f"{shared.client_id}-{SPARKPLUG}")
+        node = make_node(config, self.running[sparkplug.broker], shared.key, self.devices, self._outbox, status)
+        self.sparkplug = sparkplug
+        self._status.brokers[SPARKPLUG] = status
+        self._nodes.append((node, self._tasks.create_task(node.run())))
 
     def _start(self, config: Config, name: str) -> None:
         broker = config.all_brokers[name]
@@ -65,6 +85,7 @@ class Brokers:
             publisher.status_topics.watch(source)
 
     async def stop(self, grace: float) -> None:
-        await asyncio.gather(*(publisher.drain(grace) for publisher, _ in self._publishers))
-        for _, task in self._publishers:
+        running: list[tuple[Publisher | Node, asyncio.Task[None]]] = [*self._publishers, *self._nodes]
+        await asyncio.gather(*(sender.drain(grace) for sender, _ in running))
+        for _, task in running:
             task.cancel()

@@ -120,6 +120,8 @@ class Reloader:
             brokers.add_new(config)
             edited = [name for name, broker in brokers.running.items() if config.all_brokers.get(name) != broker]
             status.needs_restart = list(map(broker_key, edited))
+            if config.sparkplug != brokers.sparkplug:
+                status.needs_restart.append("sparkplug")
         status.needs_restart += [key for key in _NEEDS_RESTART if getattr(config, key) != getattr(running, key)]
         if status.needs_restart:
             log.warning("config.needs_restart", keys=status.needs_restart, effect="their running values stay")

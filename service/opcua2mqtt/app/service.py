@@ -60,7 +60,8 @@ class Service:
     async def _read(self, destination: Destination, brokers: Brokers | None) -> int:
         async with asyncio.TaskGroup() as tasks:
             on_start = brokers.watch if brokers else lambda _source: None
-            sources = Sources(tasks, self._config, self._status, destination, on_start, self._stop.set)
+            devices = brokers.devices if brokers else None
+            sources = Sources(tasks, self._config, self._status, destination, on_start, self._stop.set, devices)
             if brokers:
                 brokers.on_connected = sources.broker_connected
             await sources.apply(self._config.own_sources())

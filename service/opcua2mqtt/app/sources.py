@@ -4,12 +4,16 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from opcua2mqtt.app.source_store import SourceFiles
 from opcua2mqtt.config import Config, Source
 from opcua2mqtt.opcua.source import SourceReader
 from opcua2mqtt.status import SourceStatus, Status
 from opcua2mqtt.stream import Destination, GroupWriter, Writers
+
+if TYPE_CHECKING:
+    from opcua2mqtt.sparkplug.device import Device
 
 
 @dataclass(slots=True)
@@ -34,7 +38,10 @@ class Sources:
         destination: Destination,
         on_start: Callable[[SourceStatus], None],
         on_all_failed: Callable[[], None],
+        devices: "dict[str, Device] | None" = None,
     ) -> None:
+        """`devices` is kept filled with the sources that publish Sparkplug."""
+        self._devices = {} if devices is None else devices
         self._tasks = tasks
         self._status = status
         self._destination = destination
@@ -111,6 +118,10 @@ class Sources:
             else:
                 group_status = status.add_group(group.id, group.mode)
                 running.writers[group.id] = self._writers.open(source, group, status, group_status)
+        if source.id in self._devices or any(group.keeps_types for group in source.groups):
+            from opcua2mqtt.app.edge_node import update_device
+
+            update_device(self._devices, source.id, running.writers)
         status.groups = {group.id: status.groups[group.id] for group in source.groups}
         status.group_changed()
 
@@ -126,5 +137,6 @@ class Sources:
             await asyncio.wait(tasks)
         await asyncio.gather(*(writer.stop() for each in source_ids for writer in self._running[each].writers.values()))
         for source_id in source_ids:
+            self._devices.pop(source_id, None)
             for group_id in self._running.pop(source_id).writers:
                 self._writers.close(source_id, group_id)

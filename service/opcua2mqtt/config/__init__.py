@@ -4,7 +4,7 @@ from opcua2mqtt.config.broker import MqttConfig, TlsConfig
 from opcua2mqtt.config.events import EventsConfig
 from opcua2mqtt.config.groups import Group, Source, Stream
 from opcua2mqtt.config.loading import config_from_data, load_config
-from opcua2mqtt.config.publish import DEFAULT_BROKER
+from opcua2mqtt.config.publish import DEFAULT_BROKER, SPARKPLUG
 from opcua2mqtt.config.reading import AUTO_QUEUE, SubscribeConfig
 from opcua2mqtt.config.service import (
     BufferConfig,
@@ -19,11 +19,13 @@ from opcua2mqtt.config.source import (
     ReconnectConfig,
     SourceConfig,
 )
+from opcua2mqtt.config.sparkplug import SparkplugConfig
 from opcua2mqtt.config.trigger import TriggerConfig, When
 
 __all__ = [
     "AUTO_QUEUE",
     "DEFAULT_BROKER",
+    "SPARKPLUG",
     "AuthConfig",
     "BufferConfig",
     "CertConfig",
@@ -37,6 +39,7 @@ __all__ = [
     "ShardConfig",
     "Source",
     "SourceConfig",
+    "SparkplugConfig",
     "Stream",
     "SubscribeConfig",
     "TlsConfig",

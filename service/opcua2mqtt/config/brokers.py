@@ -1,10 +1,12 @@
 """The rules across the brokers. The keys of one broker are in broker.py."""
 
+from dataclasses import replace
 from typing import Any
 
+from opcua2mqtt.config.groups import Group
 from opcua2mqtt.config.layers import mapping_at, value_at
 from opcua2mqtt.config.problems import KeyPath, Report
-from opcua2mqtt.config.publish import DEFAULT_BROKER
+from opcua2mqtt.config.publish import DEFAULT_BROKER, SPARKPLUG
 from opcua2mqtt.config.service import Config
 
 
@@ -37,3 +39,17 @@ def check_brokers(config: Config, report: Report) -> None:
     for name in config.brokers:
         if name not in used:
             report.warn(broker_path(name), f"gets no data; name it in a publish entry, as in broker: {name}")
+
+
+def join_edge_node(config: Config, report: Report) -> None:
+    """Gives the Sparkplug streams their topics, which depend on the node and its shard."""
+
+    def with_topic(group: Group, topic: str) -> Group:
+        streams = (replace(each, topic=topic) if each.format == SPARKPLUG else each for each in group.streams)
+        return replace(group, streams=tuple(streams))
+
+    for index, source in enumerate(config.sources):
+        topic = config.edge_node(source.id).topic("DDATA", source.id)
+        config.sources[index] = replace(source, groups=tuple(with_topic(group, topic) for group in source.groups))
+    if SPARKPLUG not in config.used_brokers and not report.problems:
+        report.warn((SPARKPLUG,), "has no devices; give a source publish: {format: sparkplug}")

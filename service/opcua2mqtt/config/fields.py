@@ -27,6 +27,7 @@ class Context(NamedTuple):
     folder: Path = Path()
     need_files: bool = False
     brokers: tuple[str, ...] = ()  # the names under `brokers`
+    has_edge_node: bool = False  # whether there is a top-level `sparkplug`
     vars: tuple[str, ...] = ()  # the names under the source's `vars`
 
 

@@ -6,7 +6,7 @@ The short forms of the file end here. `defaults` is merged, `config.nodes` is a 
 from dataclasses import dataclass, field, replace
 
 from opcua2mqtt.config.events import EventsConfig
-from opcua2mqtt.config.publish import SNAPSHOT_FORMATS, Attributes, Format
+from opcua2mqtt.config.publish import SNAPSHOT_FORMATS, SPARKPLUG, Attributes, Format
 from opcua2mqtt.config.reading import Mode, SubscribeConfig
 from opcua2mqtt.config.source import SourceConfig
 from opcua2mqtt.config.trigger import TriggerConfig
@@ -19,7 +19,7 @@ _FASTEST_TRIGGER_PUBLISHING = 0.05  # seconds; few servers grant less
 class Stream:
     """One group's messages in one format to one broker. No two of a group agree in broker, format and topic."""
 
-    broker: str  # a key of Config.all_brokers
+    broker: str  # a key of Config.all_brokers, or SPARKPLUG for the edge node
     format: Format
     topic: str  # the only placeholders left in it are {subscription} and {name}
     qos: int
@@ -70,12 +70,14 @@ class Group:
     @property
     def keeps_types(self) -> bool:
         """Whether a stream needs each value's own type and exact form, which JSON does not hold."""
-        return any(str(stream.format) == "sparkplug" for stream in self.streams)
+        return any(stream.format == SPARKPLUG for stream in self.streams)
 
     def history_of(self, stream: Stream) -> Stream | None:
         """The stream that carries what this one has missed, if there is one."""
         if self.mode != "subscribe" or self.subscribe.backfill is None or stream.is_snapshot:
             return None
+        if stream.format == SPARKPLUG:
+            return stream  # its metrics say that they are history
         return replace(stream, topic=f"{stream.topic}/history", retain=False)
 
     @property

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from opcua2mqtt.config.brokers import check_brokers, require_urls
+from opcua2mqtt.config.brokers import check_brokers, join_edge_node, require_urls
 from opcua2mqtt.config.document import Document
 from opcua2mqtt.config.environment import CONFIG, IN_CONTAINER, PREFIX, apply_environment
 from opcua2mqtt.config.fields import Context
@@ -121,7 +121,8 @@ class _Loader:
         settled |= {problem.path for problem in report.problems if (problem.place or "").startswith(PREFIX)}
         early = len(report.problems)
 
-        context = Context(self._folder, brokers=tuple(mapping_at(data, ("brokers",))))
+        brokers = tuple(mapping_at(data, ("brokers",)))
+        context = Context(self._folder, brokers=brokers, has_edge_node=data.get("sparkplug") is not None)
         config = self._validate(data, context, without_nodes=self._without_nodes)
         if self._name_missing_files and report.problems:
             self._validate(data, context._replace(need_files=True), without_nodes=True)
@@ -143,6 +144,8 @@ class _Loader:
         settings = {key: getattr(document, key) for key in Settings.model_fields}
         config = Config.model_construct(document.model_fields_set - {"defaults"}, **settings, sources=sources)
         check_brokers(config, report)
+        if config.sparkplug:
+            join_edge_node(config, report)
         return config
 
     def _defaults(self) -> dict[str, Any]:

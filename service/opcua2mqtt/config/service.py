@@ -30,7 +30,8 @@ from opcua2mqtt.config.fields import (
 )
 from opcua2mqtt.config.groups import Source
 from opcua2mqtt.config.names import check_topic_level
-from opcua2mqtt.config.publish import DEFAULT_BROKER
+from opcua2mqtt.config.publish import DEFAULT_BROKER, SPARKPLUG
+from opcua2mqtt.config.sparkplug import EdgeNode, SparkplugConfig
 
 OnFull = Literal["drop_newest", "drop_oldest"]
 LogLevel = Literal["debug", "info", "warning", "error"]
@@ -53,6 +54,8 @@ def _check_broker_name(name: str) -> None:
     check_topic_level(name)
     if name.lower() == DEFAULT_BROKER:
         raise ValueError("is the name of the broker under the top-level key mqtt; move it there, or rename it")
+    if name.lower() == SPARKPLUG:
+        raise ValueError("is the name under which the Sparkplug edge node is shown; rename it")
 
 
 class BufferConfig(Block):
@@ -134,6 +137,7 @@ class Settings(Block):
     brokers: dict[Annotated[str, checked_name(_check_broker_name)], MqttConfig] = Field(
         {}, max_length=_MAX_BROKERS, description="Further brokers by name, each with the keys of mqtt."
     )
+    sparkplug: SparkplugConfig | None = Field(None, description="The Sparkplug B edge node.")
     state_dir: FileName = Field(
         default_factory=lambda: Path("opcua2mqtt.state"),
         description="Holds the outbox and the sessions. By default <file's stem>.state beside the file.",
@@ -162,7 +166,8 @@ class Config(Settings):
 
     @property
     def used_brokers(self) -> set[str]:
-        return {stream.broker for source in self.sources for group in source.groups for stream in group.streams}
+        used = {stream.broker for source in self.sources for group in source.groups for stream in group.streams}
+        return used | {self.sparkplug.broker} if self.sparkplug else used
 
     @property
     def all_brokers(self) -> dict[str, MqttConfig]:
@@ -170,6 +175,16 @@ class Config(Settings):
         if "mqtt" in self.model_fields_set or DEFAULT_BROKER in self.used_brokers:
             return {DEFAULT_BROKER: self.mqtt} | self.brokers
         return dict(self.brokers)
+
+    def broker_behind(self, name: str) -> str:
+        """The key of `all_brokers` for a stream's `broker`."""
+        return self.sparkplug.broker if self.sparkplug and name == SPARKPLUG else name
+
+    def edge_node(self, source_id: str | None = None) -> EdgeNode:
+        """That of this process, or that of the shard which reads this source. Only with `sparkplug`."""
+        assert self.sparkplug is not None
+        index = self.shard.index if source_id is None else self.shard.owner_of(source_id)
+        return self.sparkplug.edge_node(index if self.shard.count > 1 else None)
 
     def own_sources(self) -> list[Source]:
         return [source for source in self.sources if self.shard.owner_of(source.id) == self.shard.index]

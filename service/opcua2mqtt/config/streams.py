@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from opcua2mqtt.config.groups import Stream
 from opcua2mqtt.config.names import PLACEHOLDER, check_filled_topic
-from opcua2mqtt.config.publish import CURRENT_FORMATS, DEFAULT_TOPICS, EVENT_FORMATS, PublishConfig
+from opcua2mqtt.config.publish import CURRENT_FORMATS, DEFAULT_TOPICS, EVENT_FORMATS, SPARKPLUG, PublishConfig
 
 
 def for_events(entries: tuple[PublishConfig, ...]) -> tuple[PublishConfig, ...]:
@@ -60,10 +60,10 @@ def make_stream(publish: PublishConfig, placeholders: Mapping[str, str]) -> Stre
     topic = PLACEHOLDER.sub(lambda match: placeholders.get(match[1], match[0]), topic)
     check_filled_topic(topic)
     return Stream(
-        broker=publish.broker,
+        broker=SPARKPLUG if publish.format == SPARKPLUG else publish.broker,
         format=publish.format,
         topic=topic,
-        qos=publish.qos,
+        qos=0 if publish.format == SPARKPLUG else publish.qos,
         retain=publish.retains,
         coalesce=publish.coalesce,
         attributes=publish.attributes,

@@ -12,7 +12,7 @@ import socket
 import ssl
 import sys
 import termios
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Protocol, Self
 
@@ -27,6 +27,8 @@ from opcua2mqtt.pki import broker_tls_context, describe_tls_failure
 
 _TIMEOUT = 10.0
 _GOODBYE = 1.0
+_DISCONNECT = b"\xe0\x00"
+_DISCONNECT_WITH_WILL = b"\xe0\x01\x04"
 _READ_BYTES = 16 * 1024
 _FRAMES_PER_TURN = 1000
 _NO_SUCH_HOST = "the broker's host name does not resolve"
@@ -116,6 +118,7 @@ class Connection(aiomqtt.Client):
         )
         self._client.disable_logger()
         self._reads_per_turn = _FRAMES_PER_TURN if config.websocket else 1  # paho reads a frame at a time
+        self.dialled = False  # whether a CONNECT has been sent
         self._abandoned = False
         self._says_goodbye = True
         # In TLS 1.3 a broker turns a client certificate down only after our side of the handshake has succeeded.
@@ -151,12 +154,22 @@ class Connection(aiomqtt.Client):
         """Has the broker send our will at the exit."""
         self._says_goodbye = False
 
+    def leave_with_will(self) -> None:
+        """Says goodbye now. MQTT 5 can ask for the will all the same, and MQTT 3.1.1 drops it."""
+        self._says_goodbye = False
+        self.send([_DISCONNECT_WITH_WILL if self.terms.version5 else _DISCONNECT])
+
+    def on_message(self, hear: Callable[[str, bytes], None]) -> None:
+        """In place of `messages`: `hear` gets each topic and payload before any later packet is dealt with."""
+        self._client.on_message = lambda _client, _userdata, message: hear(message.topic, bytes(message.payload))
+
     def _close_socket(self) -> None:
         with suppress(OSError, ValueError):
             self._client._sock_close()
 
     def _client_connect(self) -> None:
         super()._client_connect()
+        self.dialled = True
         if self._abandoned:
             self._loop.call_soon_threadsafe(self._close_socket)
 

@@ -39,6 +39,10 @@ class Backlog:
     def has_unread(self) -> bool:
         return bool(self._in_turns)
 
+    @property
+    def queues(self) -> list[int]:
+        return [queue.number for queue in self._positions]
+
     def position(self, queue: Queue) -> int:
         return self._positions.get(queue, 0)
 
@@ -102,6 +106,12 @@ class Backlog:
             if len(found) >= limit or size >= max_bytes:
                 break
         return found, size
+
+    def skip_to_end(self, queue: int) -> int:
+        """Passes over all that this queue holds now. Returns its new position."""
+        its_queue = self._ledger.queues[queue]
+        self._positions[its_queue] = its_queue.newest_id
+        return its_queue.newest_id
 
     def go_back_to(self, queue: int, message_id: int) -> None:
         """This message is to be taken again, and so are those of its queue that follow it."""

@@ -40,7 +40,13 @@ class Data:
         return [*self._gap(message, birth), message.payload], 0
 
     def pieces(
-        self, message: Stored, metrics: Sequence[tuple[bytes, bytes]], birth: Birth, most_bytes: int, *, historical: bool
+        self,
+        message: Stored,
+        metrics: Sequence[tuple[bytes, bytes]],
+        birth: Birth,
+        most_bytes: int,
+        *,
+        historical: bool,
     ) -> tuple[list[bytes], int]:
         """The same for these of its metrics, all of which the birth allows."""
         heads = birth.heads
@@ -70,4 +76,6 @@ class Data:
     def _log_too_large(self, source: str, name: str) -> None:
         if (source, name) not in self._named and len(self._named) < _MAX_NAMES_LOGGED:
             self._named.add((source, name))
-            log.error("value.too_large", broker="sparkplug", source=source, name=name, effect="the broker's limit drops it")
+            log.error(
+                "value.too_large", broker="sparkplug", source=source, name=name, effect="the broker's limit drops it"
+            )

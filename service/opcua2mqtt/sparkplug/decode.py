@@ -82,7 +82,9 @@ def _properties(data: bytes) -> dict[str, Any]:
     fields = list(read_fields(data))
     keys = [_text(key) for field, key in fields if field == 1]
     values = [dict(read_fields(_as(bytes, value))) for field, value in fields if field == 2]
-    return {key: _value(_as(int, each.get(1, 0)), each, _PROPERTY_VALUES) for key, each in zip(keys, values, strict=False)}
+    return {
+        key: _value(_as(int, each.get(1, 0)), each, _PROPERTY_VALUES) for key, each in zip(keys, values, strict=False)
+    }
 
 
 def _value(datatype: int, fields: dict[int, int | bytes], value_fields: range) -> Any:

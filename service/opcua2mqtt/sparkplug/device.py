@@ -60,7 +60,9 @@ class Device:
         """To all current metrics, and to these, which may be past ones."""
         if self._named_version != self.version:
             self._named_version = self.version
-            current = [each for feed in self.feeds.values() for tag in feed.tags.values() for each in tag.metrics.values()]
+            current = [
+                each for feed in self.feeds.values() for tag in feed.tags.values() for each in tag.metrics.values()
+            ]
             if self._names.keys() != {metric.path for metric in current}:
                 self._names = unique_names(metric.path for metric in current)
             for metric in current:

@@ -85,7 +85,8 @@ class Feed:
                 self._note_read(batch, stamps)
 
     def encode(self, stream: Stream, batch: Batch, table: TagTable, attributes: dict[str, str]) -> list[Message]:
-        self._follow(table)
+        if batch.origin != "history":
+            self._follow(table)
         batch, stamps = _in_time_order(batch)
         attributes = attributes | {ORDER: str(self._device.next_order())}
         messages: list[Message] = []
@@ -104,9 +105,8 @@ class Feed:
     def _follow(self, table: TagTable) -> None:
         if table.version == self._version:
             return
-        is_new = table is not self._table
         before = self.tags
-        if is_new:
+        if table is not self._table:
             self._numbers = []
             self._awaited = set()
             self._read_ms = {}

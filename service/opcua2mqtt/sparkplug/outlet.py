@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from opcua2mqtt.config.sparkplug import EdgeNode
-from opcua2mqtt.mqtt.packets import Packet, Terms, bare_packet
+from opcua2mqtt.mqtt.packets import Packet, Terms
 from opcua2mqtt.sparkplug.metrics import PAYLOAD_OVERHEAD, payload
+from opcua2mqtt.sparkplug.protobuf import varint
 
 Done = Callable[[int], None]  # gets 0 once the broker is known to have a message, or else why it has refused it
 
@@ -38,10 +39,17 @@ class Outlet:
         topic = self.node.topic(kind, device_id)
         packets = []
         for metrics in pieces:
-            packets.append(bare_packet(self.terms, topic, payload(metrics, self._seq), qos=0))
+            packets.append(self._packet(topic, payload(metrics, self._seq), qos=0))
             self._seq = (self._seq + 1) % 256
         self.packets += len(packets)
         self._add(packets, done)
 
     def send_death(self, metrics: bytes) -> None:
-        self._add([bare_packet(self.terms, self.node.topic("NDEATH"), payload(metrics, None), qos=1)], _unheeded)
+        self._add([self._packet(self.node.topic("NDEATH"), payload(metrics, None), qos=1)], _unheeded)
+
+    def _packet(self, topic: str, content: bytes, qos: int) -> Packet:
+        """Not retained, and with no properties. MQTT writes a length just as Protocol Buffers does."""
+        name = topic.encode()
+        tail = b"\0" + content if self.terms.version5 else content
+        length = varint(2 + len(name) + (2 if qos else 0) + len(tail))
+        return Packet(qos, bytes((0x30 | qos << 1,)) + length + len(name).to_bytes(2) + name, tail)

@@ -139,9 +139,10 @@ class Session:
             if birth.dropped != device.dropped:
                 birth.dropped = device.dropped
                 self._outlet.send("DDATA", device_id, self._data.dropped(birth))
-        elif (birth is None or birth.confirmed) and time.monotonic() >= self._refused_until.get(device_id, 0):
-            if not self._send_birth(device_id, {}):
-                self._send_death(device_id)
+            return
+        may_try = (birth is None or birth.confirmed) and time.monotonic() >= self._refused_until.get(device_id, 0)
+        if may_try and not self._send_birth(device_id, {}):
+            self._send_death(device_id)
 
     def _review_away(self, device_id: str, *, has_history: bool) -> None:
         birth = self._born.get(device_id)
@@ -179,7 +180,9 @@ class Session:
             self._status.denied.pop(topic, None)
             return
         if topic not in self._status.denied:
-            log.error("sparkplug.birth_too_large", source=device_id, reason=reason, effect="its data stays in the outbox")
+            log.error(
+                "sparkplug.birth_too_large", source=device_id, reason=reason, effect="its data stays in the outbox"
+            )
         self._status.denied[topic] = reason
         self._status.last_error = reason
 

@@ -66,7 +66,7 @@ class TagMetrics:
 
     def __init__(self, path: Path, info: TagInfo, on_change: Callable[[], None]) -> None:
         """`on_change` is called when they differ from what a birth has said."""
-        self.metrics = {(): _placeholder(path, info)}
+        self.metrics: dict[tuple[str, ...], Metric] = {(): _placeholder(path, info)}
         self.properties: tuple[Property, ...] = properties_of(info)
         self._path = path
         self._info = info

@@ -54,6 +54,10 @@ class Backfill:
     def is_on(self) -> bool:
         return bool(self._streams)
 
+    @property
+    def writers(self) -> list[StreamWriter]:
+        return [stream.writer for stream in self._streams.values()]
+
     def configure(self, group: Group, live: Sequence[StreamWriter], attributes: dict[str, str]) -> None:
         """`attributes` say where the values are from."""
         self._attributes = attributes

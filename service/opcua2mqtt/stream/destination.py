@@ -6,6 +6,7 @@ from typing import Protocol
 
 import orjson
 
+from opcua2mqtt.config import SPARKPLUG
 from opcua2mqtt.model import Message
 from opcua2mqtt.outbox import Admission, Entry, Loss, Offer
 from opcua2mqtt.status import StreamStatus
@@ -46,15 +47,16 @@ class Printer:
 
     def __init__(self) -> None:
         self.records: dict[str, bytes] = {}
+        self._brokers: dict[int, str] = {}  # by queue
 
     def begin(self, on_loss: Callable[[Loss], None]) -> None:
         """It loses nothing."""
 
     def attach(self, number: int, broker: str, status: StreamStatus, *, polled: bool, shares_reader: bool) -> None:
-        """It has no queues."""
+        self._brokers[number] = broker
 
     def attach_history(self, number: int, broker: str, status: StreamStatus) -> None:
-        """It has no queues."""
+        self._brokers[number] = broker
 
     def detach(self, number: int) -> None:
         """It has no queues."""
@@ -86,9 +88,16 @@ class Printer:
     def commit(self, entries: Sequence[Entry], records: Mapping[str, bytes]) -> bool:
         for entry in entries:
             for message in entry.messages:
-                payload = orjson.Fragment(message.payload) if message.payload else None
+                payload = self._shown(entry.queue, message.payload)
                 line = {"topic": message.topic, "payload": payload, "attributes": message.attributes}
                 sys.stdout.buffer.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
         sys.stdout.buffer.flush()
         self.records.update(records)
         return True
+
+    def _shown(self, queue: int, payload: bytes) -> object:
+        if self._brokers.get(queue) == SPARKPLUG:
+            from opcua2mqtt.sparkplug.decode import as_json
+
+            return as_json(payload)
+        return orjson.Fragment(payload) if payload else None

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from opcua2mqtt.codes import overflowed
 from opcua2mqtt.config import Group, Source
-from opcua2mqtt.formats import FORMATS
+from opcua2mqtt.formats import FORMATS, Encode
 from opcua2mqtt.model import NOT_GOOD, TOO_LARGE, Batch, Checkpoint, Gap, Instant, ItemRecord, TagTable
 from opcua2mqtt.outbox import Loss, Offer
 from opcua2mqtt.status import GroupStatus, SourceStatus
@@ -58,6 +58,7 @@ class GroupWriter:
         self.keyframe_due_at = math.inf
         self.wants_infos = False  # whether a stream uses what the server says about the tags
         self.presence = Presence()
+        self.tags: TagTable | None = None  # the table that is being read
         self._key = key
         self._destination = destination
         self._source_status = source_status
@@ -103,6 +104,16 @@ class GroupWriter:
         self.current.configure(source.id, group, self.streams)
         self.history.configure(group, self.streams, self._attributes)
         self._stage()
+
+    def use_encoder(self, format_name: str, encode: Encode) -> None:
+        """After each `configure`, for a format that has no encoder of its own."""
+        for stream in (*self.streams, *self.history.writers):
+            if stream.config.format == format_name:
+                stream.encoder = encode
+
+    def note_tags(self, tags: TagTable) -> None:
+        """These are the group's tags, though they may have no value for a long time."""
+        self.tags = tags
 
     def read_from(self, endpoint: str) -> None:
         """The values that follow come from this server of a redundant set."""
@@ -193,6 +204,7 @@ class GroupWriter:
     ) -> None:
         """The batches, at least one, hold the changes from `since` on. Without a checkpoint, more of them follow."""
         self.presence.reading_began()
+        self.tags = tags
         if tags.bands:
             self._filter_for(tags).forget_valueless(tags)
             batches = [self._filter_for(tags).filter(batch, tags.bands) for batch in batches]

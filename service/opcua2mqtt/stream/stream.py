@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from opcua2mqtt.config import Stream
-from opcua2mqtt.formats import FORMATS
+from opcua2mqtt.formats import FORMATS, Encode
 from opcua2mqtt.formats.order import last_values
 from opcua2mqtt.model import Batch, Gap, Message, TagTable
 from opcua2mqtt.outbox import FULL, Admission, Entry
@@ -39,6 +39,7 @@ class StreamWriter:
         self.config = config
         self.cursor = cursor
         self.status = status
+        self.encoder: Encode | None = None  # for a format that has none of its own
 
     def configure(self, config: Stream) -> None:
         before = self.cursor.format, self.cursor.topic, self.config.retain
@@ -54,7 +55,8 @@ class StreamWriter:
     def encode(self, batches: Sequence[Batch], tags: TagTable, of_group: dict[str, str]) -> Sequence[Message]:
         """`of_group` has the attributes that say where the values are from."""
         batches = [last_values(batch) for batch in batches] if self.config.coalesce else _by_cycle(batches)
-        encode = FORMATS[self.config.format].encode
+        encode = self.encoder or FORMATS[self.config.format].encode
+        assert encode is not None
         messages = []
         for batch in batches:
             if batch.values:

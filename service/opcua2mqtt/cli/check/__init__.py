@@ -62,7 +62,12 @@ async def _check(config: Config, sources: list[Source]) -> report.Findings:
             if len(logged_in) > 1:
                 findings_of(logged_in[-1]).append(await check_sessions(logged_in))
 
-    brokers = asyncio.gather(*(check_broker(config, name) for name in config.all_brokers))
+    checks = [check_broker(config, name) for name in config.all_brokers]
+    if config.sparkplug:
+        from opcua2mqtt.cli.check.edge_node import check_edge_node
+
+        checks.append(check_edge_node(config))
+    brokers = asyncio.gather(*checks)
     await asyncio.gather(brokers, *map(check_server, by_server.values()))
     of_sources: report.Findings = {source_id: _joined(by_endpoint) for source_id, by_endpoint in findings.items()}
     return of_sources | {None: [finding for of_broker in await brokers for finding in of_broker]}

@@ -14,7 +14,7 @@ from opcua2mqtt.cli.running import Duration, run_until_signal
 from opcua2mqtt.cli.watch.listener import listen
 from opcua2mqtt.cli.watch.streams import WatchedStream, watched_streams
 from opcua2mqtt.cli.watch.views import Board, Lines, summary
-from opcua2mqtt.config import load_config
+from opcua2mqtt.config import Config, load_config
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.errors import ConfigError
 
@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Subscribe to the bridge's topics. Show live values, bad statuses, gaps, and holes in the numbering."""
     config = load_config(path)
-    streams = _of_broker(watched_streams(config), broker)
+    streams = _of_broker(config, watched_streams(config), broker)
     tallies = {each.label: each.tally for each in streams}
     if lines or not sys.stdout.isatty():
         work = listen(config, streams, Lines())
@@ -40,8 +40,10 @@ def command(
     print(summary(tallies))
 
 
-def _of_broker(streams: list[WatchedStream], broker: str | None) -> list[WatchedStream]:
-    chosen = [each for each in streams if broker in (None, each.stream.broker)]
+def _of_broker(config: Config, streams: list[WatchedStream], broker: str | None) -> list[WatchedStream]:
+    chosen = [
+        each for each in streams if broker in (None, each.stream.broker, config.broker_behind(each.stream.broker))
+    ]
     if not chosen:
         names = ", ".join(dict.fromkeys(each.stream.broker for each in streams))
         raise ConfigError(printable(f"--broker: no stream goes to a broker named {broker!r}; choose from {names}"))

@@ -31,6 +31,7 @@ class Delivery(NamedTuple):
     parts: int
     readings: list[Reading]
     attributes: dict[str, str]
+    remark: str = ""  # in Sparkplug: DBIRTH or historical
 
     @property
     def group(self) -> str:

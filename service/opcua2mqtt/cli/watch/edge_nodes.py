@@ -73,13 +73,14 @@ class EdgeNodes:
         if kind == "DBIRTH":
             node.names[watched.source] = {metric.alias: metric.name for metric in payload.metrics}
         names = node.names.get(watched.source, {})
-        named = [each._replace(name=each.name or names.get(each.alias) or f"alias {each.alias}") for each in payload.metrics]
+        named = [
+            each._replace(name=each.name or names.get(each.alias) or f"alias {each.alias}") for each in payload.metrics
+        ]
         values = [metric for metric in named if metric.name not in (GAP, DROPPED)]
         attributes = dict(_attributes(named, is_birth=kind == "DBIRTH"))
-        if values and values[0].historical:
-            attributes["opcua.backfill"] = ""
+        remark = "DBIRTH" if kind == "DBIRTH" else "historical" if values and values[0].historical else ""
         readings = [Reading(str(each.name), each.value, _fault(each)) for each in values]
-        delivery = Delivery(watched.source, "", SPARKPLUG, payload.seq or 0, 1, 1, readings, attributes, kind)
+        delivery = Delivery(watched.source, "", SPARKPLUG, payload.seq or 0, 1, 1, readings, attributes, remark=remark)
         watched.tally.messages += 1
         for finding in watched.tally.add_content(delivery):
             self._view.report(watched.label, finding)

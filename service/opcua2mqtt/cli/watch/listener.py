@@ -11,7 +11,7 @@ from opcua2mqtt.cli.watch.filters import without_overlap
 from opcua2mqtt.cli.watch.numbering import Finding
 from opcua2mqtt.cli.watch.streams import Matcher, WatchedStream
 from opcua2mqtt.cli.watch.views import View
-from opcua2mqtt.config import Config
+from opcua2mqtt.config import SPARKPLUG, Config
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.formats.topics import topic_filter
 from opcua2mqtt.mqtt.connection import Connection, describe
@@ -56,7 +56,7 @@ class _Listener:
     ) -> None:
         self.was_reached = False
         self._name = name
-        self._broker = config.all_brokers[name]
+        self._broker = config.all_brokers[config.broker_behind(name)]
         self._label = f"broker {name}" if config.brokers else "broker"
         # It begins like the bridge's id at this broker, since access rules often go by that.
         self._client_id = client_id_for(config, self._broker, "watch")
@@ -65,6 +65,11 @@ class _Listener:
         self._view = view
         self._on_absent = on_absent
         self._said: set[str] = set()
+        self._edge_nodes = None
+        if name == SPARKPLUG:
+            from opcua2mqtt.cli.watch.edge_nodes import EdgeNodes
+
+            self._edge_nodes = EdgeNodes(config, streams, view)
 
     async def run(self) -> None:
         while True:
@@ -81,10 +86,14 @@ class _Listener:
                 self._say_once("lost", f"{describe(error)}. What passes until we are back is not checked.")
             for each in self._streams:
                 each.tally.forget_numbering()
+            if self._edge_nodes:
+                self._edge_nodes.forget_numbering()
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _subscribe(self, connection: Connection) -> None:
         filters = without_overlap(topic_filter(each.stream) for each in self._streams)
+        if self._edge_nodes:
+            filters = self._edge_nodes.filters
         codes = await connection.subscribe([(topic, 1) for topic in filters])
         for topic, code in zip(filters, codes, strict=False):
             if getattr(code, "value", code) >= _FIRST_REFUSAL_CODE:  # type: ignore[operator]
@@ -95,6 +104,8 @@ class _Listener:
         self._say("watching", f"{', '.join(filters)} on {self._broker.shown_url}")
 
     def _take(self, message: aiomqtt.Message) -> None:
+        if self._edge_nodes and self._edge_nodes.take(message.topic.value, message.payload):
+            return
         delivery = parse_delivery(message.payload, getattr(message.properties, "UserProperty", ()))
         watched = self._matcher.find(delivery, message.topic.value) if delivery else None
         if delivery is None or watched is None:

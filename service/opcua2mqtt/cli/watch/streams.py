@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from opcua2mqtt.cli.watch.delivery import Delivery
 from opcua2mqtt.cli.watch.tally import Tally
-from opcua2mqtt.config import Config, Group, Stream
+from opcua2mqtt.config import SPARKPLUG, Config, Group, Stream
 
 _MAX_REMEMBERED = 100_000  # values of `opcua.stream`
 
@@ -24,7 +24,13 @@ class WatchedStream:
 
 
 def watched_streams(config: Config) -> list[WatchedStream]:
-    return [each for source in config.sources for group in source.groups for each in _of_group(source.id, group)]
+    streams = [each for source in config.sources for group in source.groups for each in _of_group(source.id, group)]
+    # All Sparkplug streams of a source are one device.
+    devices = {each.source: each.stream for each in streams if each.stream.format == SPARKPLUG}
+    return [
+        *(each for each in streams if each.stream.format != SPARKPLUG),
+        *(WatchedStream(source_id, "", stream, f"{source_id} ({SPARKPLUG})") for source_id, stream in devices.items()),
+    ]
 
 
 def _of_group(source_id: str, group: Group) -> Iterator[WatchedStream]:
@@ -69,7 +75,7 @@ def _label(source_id: str, group: Group, stream: Stream) -> str:
     details = []
     if any(other.format != stream.format for other in group.streams):
         details.append(str(stream.format))
-    if any(other.broker != stream.broker for other in group.streams):
+    if any(other.broker not in (stream.broker, SPARKPLUG) for other in group.streams):
         details.append(stream.broker)
     if sum((other.format, other.broker) == (stream.format, stream.broker) for other in group.streams) > 1:
         details.append(stream.topic)

@@ -30,6 +30,11 @@ class Tally:
         if any(finding.kind == "repeat" for finding in findings):
             self.repeats += 1
             return findings
+        return findings + self.add_content(delivery)
+
+    def add_content(self, delivery: Delivery) -> list[Finding]:
+        """Counts what a message holds, whatever its number."""
+        findings = []
         self.values += len(delivery.readings)
         self.bad += sum(1 for reading in delivery.readings if reading.fault)
         if gap := delivery.attributes.get("opcua.gap"):

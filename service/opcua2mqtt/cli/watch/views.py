@@ -45,7 +45,8 @@ class Lines:
             f"{name}={_json(value)}" + (f" ({fault})" if fault else "") for name, value, fault in delivery.readings
         )
         keyframe = " keyframe" if "opcua.keyframe" in delivery.attributes else ""
-        print(_stamped(f"{label} #{delivery.seq}{keyframe} {values}"), flush=True)
+        remark = f" {delivery.remark}" if delivery.remark else ""
+        print(_stamped(f"{label} #{delivery.seq}{keyframe}{remark} {values}"), flush=True)
 
     def report(self, label: str, finding: Finding) -> None:
         print(_finding_line(label, finding), flush=True)
@@ -68,6 +69,8 @@ class Board:
         self._recent: deque[str] = deque(maxlen=_RECENT)
 
     def show(self, label: str, delivery: Delivery) -> None:
+        if delivery.remark == "historical":
+            return
         now = time.monotonic()
         for name, value, fault in delivery.readings:
             key = (label, name[:_MAX_CELL])

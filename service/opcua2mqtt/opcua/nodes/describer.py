@@ -32,6 +32,7 @@ class Describer:
         """After the tags, or their configured units, may have changed."""
         if self._sink.wants_infos:
             await self._describe(())
+            self._sink.note_tags(self._table)
         else:
             self._table.forget_infos()  # nobody follows their changes from here on
 

@@ -49,6 +49,9 @@ class TriggerWatch:
     def note_items(self, items: ItemRecord) -> bool:
         return self._sink.note_items(items)
 
+    def note_tags(self, tags: TagTable) -> None:
+        """The trigger is none of the group's tags."""
+
     def reading_began(self) -> None:
         self._sink.reading_began()
 
