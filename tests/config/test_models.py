@@ -25,6 +25,7 @@ def test_defaults(tmp_path):
         "brokers": {},
         "state_dir": tmp_path / "bridge.state",
         "buffer": {"max_size": 2**30, "capacity": None, "offer_timeout": 1, "on_full": "drop_newest"},
+        "sparkplug": None,
         "shutdown_grace": 5,
         "http": {"listen": "127.0.0.1:9484", "token": None},
         "log": {"level": "info", "format": "auto"},
