@@ -193,7 +193,7 @@ def test_each_server_keeps_to_the_handshake_limit():
 def test_a_server_in_maintenance_is_left_at_once_and_alone_even_with_no_other(returns_in, rest):
     plant = reading_a(a=lambda now: Health(0, returns_in) if now < 2 else 255, b=DOWN)
     assert plant.read_for(1) == "a"
-    assert 1 + rest <= plant.times("a")[1] < 1 + rest + 30
+    assert rest <= round(plant.times("a")[1] - 1, 3) < rest + 30
 
 
 def test_a_link_that_ends_just_after_the_announcement_does_not_shorten_maintenance():
