@@ -122,7 +122,7 @@ class Backfill:
         self._source_status.history_values += sum(len(part.batch) for part in findings.parts)
         for stream, gap in self._ready():
             if gap.done_us is not None and gap.fill(self._longest_us) == fill:
-                stream.take(gap, tags, findings)
+                stream.take(gap, tags, findings, self._attributes)
 
     def _ready(self) -> Iterator[tuple[HistoryStream, ListedGap]]:
         for stream in self._streams.values():
@@ -132,7 +132,7 @@ class Backfill:
     def _store_some(self, stream: HistoryStream) -> bool:
         """Returns whether it got any further."""
         gap = stream.listed.waiting[0]
-        messages = stream.store_some(self._attributes)
+        messages = stream.store_some()
         if messages is None:
             return False
         stream.writer.status.messages += messages

@@ -36,6 +36,7 @@ class HistoryStream:
         self._destination = destination
         self._gap: ListedGap | None = None
         self._tags = TagTable()
+        self._of_group: dict[str, str] = {}
         self._deadbands = DeadbandFilter()
         self._clock_offset_us = 0
         self._parts: deque[Part] = deque()
@@ -46,7 +47,9 @@ class HistoryStream:
     def is_busy(self) -> bool:
         return bool(self._parts or self._step)
 
-    def take(self, gap: ListedGap, tags: TagTable, findings: Findings) -> None:
+    def take(self, gap: ListedGap, tags: TagTable, findings: Findings, of_group: dict[str, str]) -> None:
+        """`of_group` says where the values are from. The slice may still wait when another server is in use."""
+        self._of_group = dict(of_group)
         if gap is not self._gap or tags is not self._tags:
             self._deadbands = DeadbandFilter()
         self._gap = gap
@@ -57,12 +60,12 @@ class HistoryStream:
         self.moved_at = self.taken_at
         gap.note_unfilled(findings.unfilled)
 
-    def store_some(self, of_group: dict[str, str]) -> int | None:
+    def store_some(self) -> int | None:
         """Returns the number of messages that it has stored, or None if it must wait for room."""
         gap = self._gap
         assert gap is not None
         if not self._step:
-            self._format_step(gap, of_group)
+            self._format_step(gap)
         admission = self._destination.admit_history(self.writer.cursor.queue, self._messages)
         if admission.too_large:
             self._give_up(gap, admission.too_large)
@@ -77,14 +80,14 @@ class HistoryStream:
         self.moved_at = time.monotonic()
         return len(admission.admitted)
 
-    def _format_step(self, gap: ListedGap, of_group: dict[str, str]) -> None:
+    def _format_step(self, gap: ListedGap) -> None:
         values = 0
         while self._parts and values < _STEP:
             part = self._parts.popleft()
             values += len(part.batch)
             batch = replace(part.batch, origin="history", backfill=gap.span, received_us=now_us())
             self._step.append(part._replace(batch=self._filtered(batch)))
-        self._messages = self.writer.encode([part.batch for part in self._step], self._tags, of_group)
+        self._messages = self.writer.encode([part.batch for part in self._step], self._tags, self._of_group)
 
     def _filtered(self, batch: Batch) -> Batch:
         """No server applies a subscription's filter to its history."""
