@@ -1,0 +1,89 @@
+"""What a subscriber that comes late finds on a real broker, after one fault and another."""
+
+from contextlib import closing
+
+from tests.support.bridge import source
+from tests.support.subscriber import Subscriber
+from tests.support.waiting import wait_until
+
+AWAY = "UncertainNoCommunicationLastUsableValue"
+TEMP = {"node_id": "ns=2;s=Press/Temp", "name": "temp"}
+STATE = {"node_id": "ns=2;s=Press/State", "name": "machine"}
+
+
+def retained(broker):
+    """By topic. The broker sends what it retains before a message that is published after subscribing."""
+    with closing(Subscriber(broker.port, "uns/#").start()) as late:
+        late.publish("uns/end", "{}")
+        late.wait_for("uns/end")
+        return {each.topic: each.payload for each in late.messages if each.raw and each.topic != "uns/end"}
+
+
+def wait_for_quality(broker, quality, names):
+    """Returns the tags of the state, once both formats have just these names, all of this quality."""
+
+    def is_so():
+        topics = retained(broker)
+        state = topics.pop("uns/state", {}).get("tags", {})
+        tags = {topic.removeprefix("uns/"): payload for topic, payload in topics.items()}
+        qualities = [{name: tag["quality"] for name, tag in each.items()} for each in (state, tags)]
+        return qualities == [dict.fromkeys(names, quality)] * 2 and state
+
+    return wait_until(is_so, f"{names} to be {quality}")
+
+
+def configuration(broker, endpoint, nodes, **mqtt):
+    publish = [{"format": "tag", "topic": "uns/{name}"}, {"format": "state", "topic": "uns/state"}]
+    return {"mqtt": {"url": broker.url} | mqtt, "sources": [source("line", endpoint, nodes, publish)]}
+
+
+def test_what_is_retained_stays_true(rig):
+    plc = rig.simulator_thread(line_period=3600, counter_period=3600)
+    link = rig.relay(plc)
+    broker = rig.broker()
+    # On 3.1.1 the attributes go in the payload, which must not keep an empty one from clearing its topic.
+    bridge = rig.bridge(configuration(broker, link.endpoint, [TEMP, STATE], protocol="3.1.1"))
+    good = wait_for_quality(broker, "Good", ["temp", "machine"])
+    assert (good["temp"]["unit"], good["machine"]["text"]) == ("°C", "Running")
+
+    link.refuse()
+    away = wait_for_quality(broker, AWAY, ["temp", "machine"])
+    assert away == {name: tag | {"quality": AWAY} for name, tag in good.items()}
+
+    broker.stop()
+    broker.start()
+    assert wait_for_quality(broker, AWAY, ["temp", "machine"]) == away
+
+    link.restore()
+    assert wait_for_quality(broker, "Good", ["temp", "machine"]) == good
+    bridge.wait_for_event("source.resumed")
+
+    bridge.write_config(configuration(broker, link.endpoint, [TEMP | {"name": "die"}, STATE], protocol="3.1.1"))
+    assert wait_for_quality(broker, "Good", ["die", "machine"])["die"] == good["temp"]
+
+    bridge.stop()
+    wait_for_quality(broker, AWAY, ["die", "machine"])
+    bridge.start()
+    assert wait_for_quality(broker, "Good", ["die", "machine"])["die"] == good["temp"]
+    bridge.wait_for_event("source.resumed")
+
+    bridge.kill()
+    link.refuse()
+    bridge.write_config(configuration(broker, link.endpoint, [STATE], protocol="3.1.1"))
+    bridge.start()
+    assert wait_for_quality(broker, "BadNoCommunication", ["machine"])["machine"]["value"] is None
+
+
+def test_a_state_above_the_brokers_limit_is_named_and_not_left_stale(rig):
+    plc = rig.simulator_thread(line_period=3600, counter_period=3600)
+    broker = rig.broker(config=["max_packet_size 1000"])
+    config = configuration(broker, plc.endpoint, [TEMP])
+    bridge = rig.bridge(config)
+    wait_for_quality(broker, "Good", ["temp"])
+
+    config["sources"][0]["config"]["nodes"] += [{"browse": "/Objects/Types"}]
+    config["sources"][0]["publish"].append({"format": "state", "topic": "uns/Double", "fields": ["range"]})
+    bridge.write_config(config)
+    bridge.wait_for_event("snapshot.too_large", topic="uns/state")
+    wait_until(lambda: "uns/Double_2" in retained(broker), "the browsed name to give way")
+    assert "uns/state" not in retained(broker)

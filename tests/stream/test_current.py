@@ -1,0 +1,340 @@
+"""What `format: tag` and `format: state` leave retained, with a real outbox and a dict for the broker."""
+
+import asyncio
+import json
+from dataclasses import replace
+
+import pytest
+
+from opcua2mqtt.codes import StatusCodes
+from opcua2mqtt.config.publish import DEFAULT_FIELDS
+from opcua2mqtt.model import Batch, Gap, NodeId, NodeSpec, Subtree, Tag, TagInfo, TagTable
+from opcua2mqtt.stream import Writers, chore
+from opcua2mqtt.stream.presence import AWAY_AFTER
+from tests.formats.batches import ticks
+from tests.outbox.box import Box, attribute, group, source, stream, until
+
+AWAY = "UncertainNoCommunicationLastUsableValue"
+TAG = stream("t/{name}", format="tag", retain=True, fields=DEFAULT_FIELDS)
+STATE = stream("t/state", format="state", retain=True, fields=DEFAULT_FIELDS)
+TREE = NodeSpec("/Objects", Subtree(("Objects",)))
+
+
+def spec(name, **keys):
+    return NodeSpec(name, NodeId(2, name), **keys)
+
+
+def plc(*streams, nodes="xy", mode="subscribe"):
+    specs = tuple(spec(each) if isinstance(each, str) else each for each in nodes)
+    one = group(*streams, mode=mode)
+    quick = one.subscribe.model_copy(update={"publishing_interval": 0.001})
+    return source("a", replace(one, nodes=specs, subscribe=quick))
+
+
+class Plant(Box):
+    """One group, whose reader and broker the test plays."""
+
+    def open(self):
+        super().open()
+        self.writers.clear_unused_topics()
+        self.writers.broker_connected("mqtt")
+        self.writer = self.groups.get("a")
+        self.table = TagTable()
+
+    def read(self, names):
+        self.table.adopt([Tag(name, NodeId(2, name), spec(name)) for name in names])
+        self.writer.current.note_tags(self.table, {})
+
+    async def change(self, statuses=None, **values):
+        if not self.table.tags:
+            self.read(values)
+        handles = [self.table.names.index(name) for name in values]
+        count = len(handles)
+        batch = Batch(handles, list(values.values()), [ticks(5000)] * count, [0] * count, statuses or {})
+        await self.commit("a", self.table, batch)
+
+    async def keyframe(self):
+        await self.writer.send_keyframes(lambda: [self.table.keyframe(self.table.handles())], self.table)
+
+    async def go_away(self):
+        self.writer.reading_ended(AWAY_AFTER)
+        await until(lambda: self.writer.presence.state == "away")
+
+    def edit(self, edited):
+        self.sources = [edited]
+        self.writer.configure(edited, edited.groups[0])
+        self.writers.clear_unused_topics()
+
+    def end(self):
+        for writer in self.groups.values():
+            writer.close()
+        self.writers.stop()
+
+    async def restart(self, *sources, clean=True):
+        if clean:
+            await self.writer.stop()
+        self.end()
+        self.sources = list(sources) or self.sources
+        self.reopen()
+
+    def deliver(self):
+        for message in self.take():
+            self.sent.append(message)
+            if message.retain and message.payload:
+                self.retained[message.topic] = json.loads(message.payload)
+            elif message.retain:
+                self.retained.pop(message.topic, None)
+
+    def shown(self):
+        """Value and quality by name, as each of the two formats has them."""
+        self.deliver()
+        topics = {topic[2:]: payload for topic, payload in self.retained.items() if "tags" not in payload}
+        state = next((payload["tags"] for payload in self.retained.values() if "tags" in payload), None)
+        return [
+            tags and {name: (tag["value"], tag.get("quality")) for name, tag in tags.items()}
+            for tags in (topics, state)
+        ]
+
+    async def shows(self, **expected):
+        await until(lambda: self.shown() == [expected, expected])
+
+
+@pytest.fixture
+async def start(tmp_path, monkeypatch):
+    monkeypatch.setattr(chore, "_TRY_AGAIN", 0.01)
+    started = []
+
+    def start(*sources, **buffer):
+        plant = Plant(tmp_path, list(sources) or [plc(TAG, STATE)], **buffer)
+        plant.retained = {}
+        plant.sent = []
+        started.append(plant)
+        return plant
+
+    yield start
+    for plant in started:
+        plant.end()
+        plant.outbox.close()
+
+
+async def settle():
+    """Lets every chore that has been asked for make its attempt."""
+    for _ in range(10):
+        await asyncio.sleep(0)
+
+
+async def test_an_outage_is_told_and_a_bad_value_stays_bad(start):
+    plant = start()
+    await plant.change({1: StatusCodes.BadSensorFailure}, x=1, y=2)
+    await plant.shows(x=(1, "Good"), y=(None, "BadSensorFailure"))
+    plant.sent.clear()
+    plant.writer.declare(Gap(1, 2, "a test", until_next_message=True))
+    await plant.go_away()
+    await plant.shows(x=(1, AWAY), y=(None, "BadSensorFailure"))
+    assert plant.retained["t/x"]["timestamp_ms"] == 5
+    assert set(attribute(plant.sent, "keyframe")) == {"true"}
+    assert sorted(attribute(plant.sent, "seq"), key=str) == ["3", "4", None]
+    assert not any(attribute(plant.sent, "gap"))  # it goes on until something is read
+
+    await plant.change(x=3, y=4)
+    await plant.shows(x=(3, "Good"), y=(4, "Good"))
+    assert any(attribute(plant.sent, "gap"))
+
+
+async def test_a_resumed_subscription_confirms_the_tags_that_did_not_change(start):
+    plant = start()
+    await plant.change(x=1, y=2)
+    await plant.go_away()
+    plant.writer.resume(plant.table)
+    await plant.change(x=3)
+    await plant.shows(x=(3, "Good"), y=(2, AWAY))
+    await plant.keyframe()
+    await plant.shows(x=(3, "Good"), y=(2, "Good"))
+
+
+async def test_a_record_holds_again_once_the_plc_is_back(start):
+    plant = start(plc(TAG, STATE, mode="trigger"))
+    await plant.change(x=1, y=2)
+    for _ in range(2):
+        await plant.go_away()
+        await plant.shows(x=(1, AWAY), y=(2, AWAY))
+        plant.writer.reading_began()
+        await plant.shows(x=(1, "Good"), y=(2, "Good"))
+
+
+async def test_without_a_quality_nothing_is_said_of_an_outage_until_an_edit_adds_it(start):
+    plant = start(plc(*(replace(each, fields=("value",)) for each in (TAG, STATE))))
+    await plant.change(x=1, y=2)
+    await plant.go_away()
+    await plant.shows(x=(1, None), y=(2, None))
+    plant.retained.clear()
+    plant.writers.broker_connected("mqtt")
+    await plant.shows(x=(1, None), y=(2, None))
+    plant.edit(plc(TAG, STATE))
+    await plant.shows(x=(1, AWAY), y=(2, AWAY))
+
+
+@pytest.mark.parametrize(("clean", "left"), [(True, (1, AWAY)), (False, (None, "BadNoCommunication"))])
+async def test_nothing_stays_good_after_a_restart_without_the_plc(start, clean, left):
+    plant = start(plc(TAG, STATE, nodes=["x", TREE]))
+    await plant.change(x=1, browsed=1)
+    await plant.shows(x=(1, "Good"), browsed=(1, "Good"))
+    await plant.restart(clean=clean)
+    await plant.go_away()
+    await settle()
+    await plant.shows(x=left, browsed=left)
+
+
+async def test_a_broker_that_flaps_does_not_grow_the_outbox(start):
+    plant = start()
+    await plant.change(x=1, y=2)
+    await plant.shows(x=(1, "Good"), y=(2, "Good"))
+    for _ in range(20):
+        plant.writers.broker_connected("mqtt")
+        await settle()
+    assert len(plant.outbox) == 3
+    await plant.change(x=3)
+    plant.take(2)  # which the broker forgets once more
+    plant.retained.clear()
+    plant.writers.broker_connected("mqtt")
+    await plant.shows(x=(3, "Good"), y=(2, "Good"))
+
+
+async def test_a_repeat_that_waited_for_room_is_not_stored_behind_a_newer_value(start):
+    plant = start(plc(TAG, nodes="x"), capacity=2, offer_timeout="30s")
+    await plant.change(x=1)
+    await plant.change(x=2)
+    await plant.go_away()
+    await settle()
+    newer = asyncio.create_task(plant.change(x=3))
+    await settle()
+    plant.deliver()
+    await newer
+    await plant.writer.current.finish()
+    plant.deliver()
+    assert [json.loads(message.payload)["value"] for message in plant.sent] == [1, 2, 3]
+
+
+async def test_an_outage_is_told_once_a_full_outbox_has_room(start):
+    plant = start(capacity=3)
+    await plant.change(x=1, y=2)
+    await plant.change(x=3, y=4)
+    await plant.go_away()
+    await until(lambda: plant.status.outbox.full)
+    await plant.shows(x=(3, AWAY), y=(4, AWAY))
+
+
+async def test_only_the_newest_state_waits_for_the_broker(start):
+    plant = start(plc(STATE))
+    for value in range(30):
+        await plant.change(x=value, y=0)
+        await plant.writer.snapshots.finish()
+    (only,) = plant.take()
+    assert json.loads(only.payload)["tags"]["x"]["value"] == 29
+    assert plant.status.sources["a"].dropped_messages == 0
+
+
+async def test_a_state_waits_for_every_tag_and_for_its_cycle(start):
+    slow = plc(STATE)
+    hourly = slow.groups[0].subscribe.model_copy(update={"publishing_interval": 3600})
+    plant = start(replace(slow, groups=(replace(slow.groups[0], subscribe=hourly),)))
+    plant.read("xy")
+    await plant.change(x=1)
+    await settle()
+    assert not len(plant.outbox)
+    await plant.change(y=2)
+    await until(lambda: plant.shown()[1] == {"x": (1, "Good"), "y": (2, "Good")})
+    await plant.change(y=3)
+    await settle()
+    assert not len(plant.outbox)
+
+
+async def test_a_state_that_the_outbox_cannot_hold_clears_its_topic(start):
+    plant = start(plc(STATE, nodes="x"), max_size="256KiB")
+    await plant.change(x="short")
+    await until(lambda: plant.shown()[1])
+    await plant.change(x="long" * 100_000)
+    await until(lambda: plant.shown()[1] is None)
+
+
+async def test_a_tag_that_the_server_refuses_does_not_stay_good(start):
+    plant = start()
+    await plant.change(x=1, y=2)
+    plant.writer.current.note_tags(plant.table, {1: StatusCodes.BadNodeIdUnknown})
+    await plant.shows(x=(1, "Good"), y=(None, "BadNodeIdUnknown"))
+
+
+async def test_a_new_unit_reaches_a_tag_that_never_changes(start):
+    plant = start()
+    await plant.change(x=1, y=2)
+    plant.table.describe({0: TagInfo(unit="K", server_unit="K")})
+    plant.read("xy")
+    await until(lambda: plant.shown() and plant.retained["t/x"].get("unit") == "K")
+    await plant.go_away()
+    plant.edit(plc(TAG, STATE, nodes=[spec("x", unit="°C"), "y"]))
+    await until(lambda: plant.shown() and plant.retained["t/state"]["tags"]["x"]["unit"] == "°C")
+    await until(lambda: plant.shown() and plant.retained["t/x"]["unit"] == "°C")
+
+
+async def test_a_removed_tag_is_cleared_also_if_a_value_was_still_on_its_way(start):
+    plant = start()
+    await plant.change(x=1, y=2)
+    plant.edit(plc(TAG, STATE, nodes="x"))
+    await plant.shows(x=(1, "Good"))
+    await plant.change(y=3)
+    await plant.shows(x=(1, "Good"))
+
+
+async def test_a_variable_that_browsing_no_longer_finds_is_cleared_after_a_restart(start):
+    plant = start(plc(TAG, STATE, nodes=[TREE]))
+    await plant.change(x=1, y=2)
+    await plant.restart()
+    await plant.shows(x=(1, AWAY), y=(2, AWAY))
+    await plant.change(x=3)
+    await plant.shows(x=(3, "Good"))
+
+
+async def test_edited_topics_take_their_values_along(start):
+    plant = start()
+    await plant.change(x=1, y=2)
+    await plant.shows(x=(1, "Good"), y=(2, "Good"))
+    plant.edit(plc(replace(TAG, topic="u/{name}"), replace(STATE, topic="u/state")))
+    await until(lambda: plant.shown() and plant.retained.keys() == {"u/x", "u/y", "u/state"})
+
+
+async def test_a_removed_source_is_cleared_behind_its_backlog_however_many_starts_it_takes(start):
+    plant = start()
+    await plant.change(x=1, y=2)
+    await plant.restart(source("b"))
+    plant.end()
+    plant.reopen()
+    await until(lambda: plant.shown() and plant.sent and not plant.retained)
+    await until(lambda: not any(value for key, value in plant.outbox.records.items() if key.startswith("retained/")))
+
+
+async def test_the_topics_of_a_source_that_moved_to_another_shard_are_left_to_it(start):
+    plant = start()
+    await plant.change(x=1, y=2)
+    await plant.shows(x=(1, "Good"), y=(2, "Good"))
+    plant.end()
+    writers = Writers(plant.outbox, [], plant.shard, of_other_shards={"a"})
+    writers.clear_unused_topics()
+    writers.broker_connected("mqtt")
+    await settle()
+    assert not len(plant.outbox)
+
+
+async def test_a_topic_that_another_stream_takes_over_is_kept_true_by_that_one(start):
+    plant = start(plc(TAG))
+    await plant.change(x=1, y=2)
+    await plant.restart(replace(plc(TAG, nodes="x"), id="b"), clean=False)
+    plant.writer = plant.groups["b"]
+    await plant.go_away()
+    await until(lambda: plant.shown()[0] == {"x": (None, "BadNoCommunication")})
+
+
+async def test_a_browsed_name_keeps_off_the_topics_of_others(start):
+    plant = start(plc(TAG, STATE, nodes=[TREE]), replace(plc(TAG, nodes=["x", TREE]), id="b"))
+    ours = plant.writer.current
+    assert [ours.claim_name(name) for name in ("state", "x", "y", "y")] == [False, False, True, True]
+    assert not plant.groups["b"].current.claim_name("y")
