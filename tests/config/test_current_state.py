@@ -23,7 +23,7 @@ def test_defaults(tmp_path):
 
 
 def test_fields_from_the_environment(tmp_path):
-    environ = {"OPCUA2MQTT_SOURCES__0__PUBLISH__FIELDS": '["value", "timestamp_ms"]'}
+    environ = {"OPCUA2MQTT_PUBLISH__FIELDS": '["value", "timestamp_ms"]'}
     assert stream_of(tmp_path, "format: tag", environ).fields == ("value", "timestamp_ms")
 
 

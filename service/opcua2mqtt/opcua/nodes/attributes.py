@@ -17,7 +17,7 @@ from opcua2mqtt.model import MAX_DEPTH, Batch, NodeId
 from opcua2mqtt.opcua.session.browsing import browse
 from opcua2mqtt.opcua.session.calls import Session, with_structures
 from opcua2mqtt.opcua.wire import encode
-from opcua2mqtt.opcua.wire.builtin import BUILTIN, DOUBLE, Reader, Structures
+from opcua2mqtt.opcua.wire.builtin import BUILTIN, DOUBLE, SLOW, Reader, Structures
 
 STATE_TEXTS = ("EnumStrings", "EnumValues")  # the properties of enumerations and multi-state variables (Part 8, 5.3.3)
 
@@ -48,10 +48,10 @@ class StateText(NamedTuple):
 
 
 async def read_attribute(session: Session, nodes: Sequence[NodeId], attribute: int) -> list[Any]:
-    """None where the server gives none. The value of a property may be a Unit, Limits or a list of StateText."""
+    """None where the server gives none. Of structures, it decodes a Unit, Limits and lists of StateText."""
     values = []
     for start in range(0, len(nodes), _AT_A_TIME):
-        values += (await read_or_nothing(session, nodes[start : start + _AT_A_TIME], attribute, _PROPERTY_TYPES)).values
+        values += (await read_or_nothing(session, nodes[start : start + _AT_A_TIME], attribute, _STRUCTURES)).values
     return values
 
 
@@ -125,7 +125,18 @@ def _read_state_text(reader: Reader) -> StateText:
     return StateText(value, text or "")
 
 
-_PROPERTY_TYPES: Structures = {
+def _read_enum_definition(reader: Reader) -> list[StateText] | None:
+    return reader.array(_read_enum_field, SLOW)
+
+
+def _read_enum_field(reader: Reader) -> StateText:
+    value, text = _read_state_text(reader)
+    name = reader.string()
+    return StateText(value, text or name or "")
+
+
+_STRUCTURES: Structures = {
+    NodeId(0, ua.ObjectIds.EnumDefinition_Encoding_DefaultBinary): _read_enum_definition,
     NodeId(0, ua.ObjectIds.EUInformation_Encoding_DefaultBinary): _read_unit,
     NodeId(0, ua.ObjectIds.Range_Encoding_DefaultBinary): _read_limits,
     NodeId(0, ua.ObjectIds.EnumValueType_Encoding_DefaultBinary): _read_state_text,

@@ -21,7 +21,7 @@ from opcua2mqtt.opcua.nodes.attributes import (
 )
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.structures import standard
-from opcua2mqtt.opcua.structures.shapes import EXTENSION_OBJECT
+from opcua2mqtt.opcua.structures.shapes import EXTENSION_OBJECT, INT32
 
 _TWO_STATES = ("FalseState", "TrueState")  # Part 8, 5.3.3.2
 _PROPERTIES = ("EngineeringUnits", "EURange", *STATE_TEXTS, *_TWO_STATES)
@@ -54,12 +54,16 @@ async def _read_types(session: Session, types: Sequence[NodeId]) -> dict[NodeId,
     names = dict(zip(own, await read_attribute(session, own, ua.AttributeIds.DisplayName), strict=True))
     # A type whose ancestry is hidden may be an enumeration too.
     enumerations = [each for each in types if each not in ancestors or standard.is_enumeration(ancestors[each])]
-    properties = dict(zip(enumerations, await read_properties(session, enumerations, STATE_TEXTS), strict=True))
+    texts = dict(zip(enumerations, map(_texts, await read_properties(session, enumerations, STATE_TEXTS)), strict=True))
+    # The definition of an option set looks the same, but it names bits, and its type is never Int32.
+    bare = [each for each in enumerations if not texts[each] and _builtin_type(ancestors.get(each)) == INT32]
+    for each, fields in zip(bare, await read_attribute(session, bare, ua.AttributeIds.DataTypeDefinition), strict=True):
+        texts[each] = _texts({"EnumValues": fields})
     return {
         each: TagInfo(
             builtin_type=_builtin_type(ancestors.get(each)),
             type_name=_standard_name(each) or _text(names[each]) or _text(str(each)),
-            texts=_texts(properties.get(each, {})),
+            texts=texts.get(each, {}),
         )
         for each in types
     }
