@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
-from opcua2mqtt.model import TagTable, now_us
+from opcua2mqtt.model import AlarmList, TagTable, now_us
 
 SourceState = Literal["connecting", "streaming", "dropping", "failed", "stopped"]
 BrokerState = Literal["connecting", "connected", "stopped"]
@@ -78,6 +78,8 @@ class GroupStatus:
     reason: str | None = None  # why it has stopped while the source's session goes on
     values: int = 0
     gaps: int = 0
+    events: int = 0  # less those that were filtered out, and a refresh's repeats
+    alarms: AlarmList | None = None  # only with mode: events
     tags: TagTable = field(default_factory=TagTable)  # replaced with each new set of handles
     refused: dict[str, str] = field(default_factory=dict)  # the status's name, by tag name
     reasons: dict[str, str] = field(default_factory=dict)  # why a refused tag was not found, by tag name

@@ -38,7 +38,7 @@ class GroupEntry(Reading):
     """Nodes that are read and published in their own way."""
 
     id: _Id = Field(description="Names the group in topics and logs.")
-    nodes: NodeEntries = Field(None, repr=False, description="What to read.")  # type: ignore[assignment]
+    nodes: NodeEntries = Field(None, repr=False, description="What to read.")  # type: ignore[arg-type]
     events: EventsConfig | None = Field(None, description="Which events to read. Only with mode: events.")
     publish: Publish = Field((), validate_default=False, description="How to publish. By default as the source does.")
 

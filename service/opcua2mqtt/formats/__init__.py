@@ -19,10 +19,17 @@ class Format(NamedTuple):
     needs_infos: Callable[[Stream], bool] = lambda _stream: False  # whether `TagTable.infos` must be filled for it
 
 
+def _no_values(*_arguments: object) -> list[Message]:
+    """For the formats in `events`. A batch may be on its way at the moment when its group is edited to read events."""
+    return []
+
+
 FORMATS = {
     "grouped": Format(grouped.encode, message_per_value=False),
     "record": Format(record.encode, message_per_value=True),
     "tag": Format(tag.encode, message_per_value=True, needs_infos=tag.needs_infos),
     "state": Format(state.encode, message_per_value=False, needs_infos=tag.needs_infos),
     "sparkplug": Format(None, message_per_value=False, needs_infos=lambda _stream: True),
+    "event": Format(_no_values, message_per_value=True),
+    "alarms": Format(_no_values, message_per_value=False),
 }

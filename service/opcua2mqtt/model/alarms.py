@@ -9,6 +9,7 @@
 """
 
 import heapq
+from collections.abc import Callable
 from typing import NamedTuple
 
 import orjson
@@ -43,12 +44,13 @@ class Listing(NamedTuple):
 class AlarmList:
     """One group's alarms. It outlives connections, but not the process."""
 
-    def __init__(self) -> None:
+    def __init__(self, changed: Callable[[], None] = lambda: None) -> None:
+        """`changed` is called after each change of what is shown."""
         self.complete = False
         self.settled = False  # whether a first refresh has ended or failed; until then the list says nothing
         self.overfull = False  # whether an alarm was turned away since the last refresh began
         self.active = 0  # how many are
-        self.version = 0  # rises with each change of what is shown
+        self._changed = changed
         self._alarms: dict[_Key, _Alarm] = {}
         self._bytes = 0
         self._unconfirmed: set[_Key] | None = None  # during a refresh: those that it has yet to repeat
@@ -87,7 +89,7 @@ class AlarmList:
         self._alarms[key] = alarm
         self._bytes += len(json)
         self.active += alarm.active
-        self.version += 1
+        self._changed()
 
     def doubt(self) -> None:
         """Events may have been missed, also those of a refresh that is under way."""
@@ -110,7 +112,7 @@ class AlarmList:
     def settle(self) -> None:
         if not self.settled:
             self.settled = True
-            self.version += 1
+            self._changed()
 
     def listing(self, most: int = MAX_LISTED) -> Listing:
         """Active ones come first, then the more severe, then the newer."""
@@ -126,12 +128,12 @@ class AlarmList:
         if alarm := self._alarms.pop(key, None):
             self._bytes -= len(alarm.json)
             self.active -= alarm.active
-            self.version += 1
+            self._changed()
 
     def _set_complete(self, complete: bool) -> None:
         if complete != self.complete:
             self.complete = complete
-            self.version += 1
+            self._changed()
 
 
 def _key(event: Event) -> _Key:

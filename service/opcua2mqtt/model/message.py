@@ -17,7 +17,7 @@ class Message(NamedTuple):
     shared_attributes: dict[str, str]  # the same object for all messages of a batch, so that it is stored once
     own_attributes: dict[str, str]
     values: int  # how many it holds; 0 for a snapshot, and for the empty message that clears a topic
-    tag_name: str | None = None  # in a format with a message for each value, the tag that it is about
+    tag_name: str | None = None  # in a format with a message for each value, the tag that it is about; or events.EVENT
     seq: int = 0  # its place in the stream, or 0 where it has none
 
     @property

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import orjson
 
+from opcua2mqtt.formats import events
 from opcua2mqtt.formats.attributes import LISTS, embed
 from opcua2mqtt.formats.split import Piece, split
 from opcua2mqtt.model import SEQ, Stored
@@ -161,6 +162,12 @@ def packets_for(message: Stored, terms: Terms, limit: int, limit_alone: int) -> 
     if message.retain and not message.values:
         if single.size <= limit_alone or not message.payload:
             return [single], []
+        if message.payload.startswith(events.LIST_START):
+            shorter = events.shorten_list(
+                whole.payload, lambda each: render(Piece(each, whole.attributes)).size <= limit
+            )
+            if (cut := render(Piece(shorter, whole.attributes))).size <= limit:
+                return [cut], []
         # A snapshot cannot be retained in parts, and the one before it is no longer true.
         return [packet(terms, message.topic, b"", {}, message.qos, retain=True)], [message.topic]
     tag_name = message.tag_name
@@ -174,5 +181,8 @@ def packets_for(message: Stored, terms: Terms, limit: int, limit_alone: int) -> 
 
     if fits(whole):
         return [single], []
+    if tag_name == events.EVENT:
+        piece, too_large = events.shorten_event(whole, fits)
+        return ([render(piece)], too_large) if fits(piece) else ([], ["(event)"])
     pieces, too_large = split(whole, fits, tag_name)
     return [render(piece) for piece in pieces], too_large

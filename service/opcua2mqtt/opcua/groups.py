@@ -16,6 +16,7 @@ from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.config import Group, ReconnectConfig
 from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.model import Subtree, Tag
+from opcua2mqtt.opcua.events.subscriber import EventSubscriber
 from opcua2mqtt.opcua.history.filler import Filler
 from opcua2mqtt.opcua.history.reader import HistoryReader
 from opcua2mqtt.opcua.nodes.watch import Nodes
@@ -59,7 +60,13 @@ class GroupReader:
     def schedule(self) -> tuple[object, ...]:
         """The settings that cannot be changed while it runs."""
         group = self.group
-        return group.mode, group.interval, group.subscribe.publishing_interval, group.trigger
+        return (
+            group.mode,
+            group.interval,
+            group.subscribe.publishing_interval,
+            group.trigger,
+            group.events and group.events.requested,
+        )
 
     def claim_queues(self, budget: QueueBudget, reconnect: ReconnectConfig) -> None:
         """A first estimate, so that the group that is ready first does not take the queues of all."""
@@ -219,6 +226,12 @@ class RunningGroups:
             poller = Poller(self._session, self._catalog, reader.nodes, reader.sink)
             return await poller.run(group.interval, on_streaming)
         keeper = self._memory.of(group, reader.sink)
+        if group.events:
+            window = self._reconnect.resume_window
+            events = EventSubscriber(
+                self._session, self._catalog, self._publishing, reader.nodes, reader.sink, reader.status, keeper, window
+            )
+            return await events.run(on_streaming)
         subscriber = (TriggerReader if group.trigger else Subscriber)(
             self._session,
             self._catalog,

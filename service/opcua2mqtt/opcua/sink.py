@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from opcua2mqtt.model import Batch, Checkpoint, Gap, Instant, ItemRecord, TagTable
+from opcua2mqtt.model import AlarmList, Batch, Checkpoint, EventBatch, Gap, Instant, ItemRecord, TagTable
 from opcua2mqtt.model.fill import Fill, Findings
 
 
@@ -49,7 +49,20 @@ class HistorySink(Protocol):
     def take(self, fill: Fill, tags: TagTable, findings: Findings) -> None: ...
 
 
-class GroupSink(Sink, Protocol):
+class EventSink(Sink, Protocol):
+    """Where one group's events and alarms go."""
+
+    @property
+    def alarms(self) -> AlarmList: ...
+    @property
+    def wants_refresh(self) -> bool: ...
+    def refresh_asked(self) -> None: ...
+    async def commit_events(
+        self, batches: Sequence[EventBatch], since: Instant, checkpoint: Checkpoint | None
+    ) -> None: ...
+
+
+class GroupSink(EventSink, Protocol):
     """All that one group is given."""
 
     @property

@@ -21,6 +21,7 @@ def guide(simulator: Simulator, certificate_file: Path | None) -> str:
         facts["Fingerprint"] = fingerprint(pair.certificate)
         facts["Clients"] = f"those in {security.trusted_clients}" if security.trusted_clients else "any certificate"
     nodes = EXAMPLES | {"ns=2;s=Counter": "rises by one", "ns=2;s=Types/Int64": "Types has a constant of every type"}
+    nodes["i=2253"] = "the Server object, with events and an alarm"
     if options.load_tags:
         nodes["ns=2;s=Load/0"] = f"up to Load/{options.load_tags - 1}"
     return "\n".join(

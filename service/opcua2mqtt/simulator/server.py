@@ -9,6 +9,7 @@ from asyncua import Server, ua
 
 from opcua2mqtt.errors import BridgeError, ConfigError
 from opcua2mqtt.simulator.access import GuardedServer
+from opcua2mqtt.simulator.alarms import Alarms
 from opcua2mqtt.simulator.history import History
 from opcua2mqtt.simulator.line import Line
 from opcua2mqtt.simulator.load import Counter, Load
@@ -37,6 +38,7 @@ class Simulator:
         self.server = Server(self.access)
         self.space = Space(self.server)
         self.counter = Counter(self.space)
+        self.alarms = Alarms(self.space)
         self.history = History(self.server, options.history) if options.history else None
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -53,6 +55,7 @@ class Simulator:
         line = Line(self.space, structures)
         load = Load(self.space, options.load_tags)
         await line.build()
+        await self.alarms.build()
         await self.counter.build()
         await add_samples(self.space, structures)
         await load.build()
@@ -68,6 +71,7 @@ class Simulator:
         self.port = self.server.bserver.port
         self._tasks = [
             asyncio.create_task(_repeat(line.step, options.line_period)),
+            asyncio.create_task(_repeat(self.alarms.step, options.line_period)),
             asyncio.create_task(_repeat(self.counter.step, options.counter_period)),
             asyncio.create_task(_repeat(load.step, options.load_period)),
         ]

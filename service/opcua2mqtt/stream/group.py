@@ -12,10 +12,22 @@ from collections.abc import Callable, Mapping, Sequence
 from opcua2mqtt.codes import overflowed
 from opcua2mqtt.config import Group, Source
 from opcua2mqtt.formats import FORMATS, Encode
-from opcua2mqtt.model import NOT_GOOD, TOO_LARGE, Batch, Checkpoint, Gap, Instant, ItemRecord, TagTable
+from opcua2mqtt.model import (
+    NOT_GOOD,
+    TOO_LARGE,
+    Batch,
+    Checkpoint,
+    EventBatch,
+    Gap,
+    Instant,
+    ItemRecord,
+    Message,
+    TagTable,
+)
 from opcua2mqtt.outbox import Loss, Offer
 from opcua2mqtt.status import GroupStatus, SourceStatus
 from opcua2mqtt.stream import gap_list, records
+from opcua2mqtt.stream.alarms import AlarmStreams
 from opcua2mqtt.stream.backfill import Backfill
 from opcua2mqtt.stream.chore import Spawn
 from opcua2mqtt.stream.current import CurrentState
@@ -83,6 +95,8 @@ class GroupWriter:
         )
         self.snapshots = Snapshots(outlet)
         self.current = CurrentState(key, outlet, self.snapshots)
+        self._alarm_streams = AlarmStreams(self.snapshots, self.presence, lambda: self.checkpoint is not None)
+        self.alarms = self._alarm_streams.alarms
 
     @property
     def streams(self) -> list[StreamWriter]:
@@ -102,6 +116,8 @@ class GroupWriter:
         self._lineup.configure(source, group)
         self.snapshots.configure(source.id, self.streams)
         self.current.configure(source.id, group, self.streams)
+        self._alarm_streams.configure(self.streams)
+        self.status.alarms = self.alarms if group.events else None
         self.history.configure(group, self.streams, self._attributes)
         self._stage()
 
@@ -214,6 +230,24 @@ class GroupWriter:
         self.current.note_values(tags, batches)
         await self._store(self.streams, tags, batches, since.wall_us, checkpoint)
 
+    async def commit_events(self, batches: Sequence[EventBatch], since: Instant, checkpoint: Checkpoint | None) -> None:
+        """As `commit`. The reader has put their conditions on `alarms`."""
+        self.status.events += sum(not event.repeated for batch in batches for event in batch.events)
+        waiting = {stream: stream.encode_events(batches, self._attributes) for stream in self.streams}
+        await self._store_messages(waiting, batches[-1], since.wall_us, checkpoint)
+
+    @property
+    def wants_refresh(self) -> bool:
+        """Whether a stream that has lost events has room again. The server's repeats are its keyframe."""
+        owed = (stream for stream in self.streams if stream.cursor.keyframe_owed and not stream.config.is_snapshot)
+        return any(self._destination.has_room(stream.cursor.queue) for stream in owed)
+
+    def refresh_asked(self) -> None:
+        """A stream that loses one of the repeats is owed them anew."""
+        for stream in self.streams:
+            stream.cursor.begin_all_values()
+            stream.cursor.end_all_values()
+
     async def send_keyframes(self, current: Callable[[], Sequence[Batch]], tags: TagTable) -> None:
         """To each stream that is owed one and has room again, and to all when `keyframe_due_at` has come."""
         overdue = time.monotonic() - self.keyframe_due_at
@@ -256,12 +290,21 @@ class GroupWriter:
         since_us: int,
         checkpoint: Checkpoint | None,
     ) -> None:
-        """In one transaction, unless the outbox has room only for a part at a time."""
         last = batches[-1]
         waiting = {stream: stream.encode(batches, tags, self._attributes) for stream in streams}
         if last.origin != "live":
             for stream in streams:
                 stream.cursor.begin_all_values()
+        await self._store_messages(waiting, last, since_us, checkpoint)
+
+    async def _store_messages(
+        self,
+        waiting: Mapping[StreamWriter, Sequence[Message]],
+        last: Batch | EventBatch,
+        since_us: int,
+        checkpoint: Checkpoint | None,
+    ) -> None:
+        """In one transaction, unless the outbox has room only for a part at a time."""
         while waiting:
             offers = [Offer(stream.cursor.queue, messages, last.origin) for stream, messages in waiting.items()]
             self._committing = True

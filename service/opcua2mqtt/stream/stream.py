@@ -5,9 +5,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from opcua2mqtt.config import Stream
-from opcua2mqtt.formats import FORMATS, Encode
+from opcua2mqtt.formats import FORMATS, Encode, events
 from opcua2mqtt.formats.order import last_values
-from opcua2mqtt.model import Batch, Gap, Message, TagTable
+from opcua2mqtt.model import Batch, EventBatch, Gap, Message, TagTable
 from opcua2mqtt.outbox import FULL, Admission, Entry
 from opcua2mqtt.status import StreamStatus
 from opcua2mqtt.stream.cursor import Cursor
@@ -63,7 +63,12 @@ class StreamWriter:
                 messages += encode(self.config, batch, tags, of_group | _attributes(batch))
         return messages
 
-    def draft(self, admission: Admission, last: Batch, since_us: int) -> Draft:
+    def encode_events(self, batches: Sequence[EventBatch], of_group: dict[str, str]) -> Sequence[Message]:
+        if self.config.format != "event":
+            return []
+        return [message for batch in batches for message in events.encode(self.config, batch, of_group)]
+
+    def draft(self, admission: Admission, last: Batch | EventBatch, since_us: int) -> Draft:
         """Numbers what was admitted and declares what was not. `last` is the last batch that the messages are from."""
         cursor = self.cursor.copy()
         per_value = FORMATS[self.config.format].message_per_value
@@ -89,7 +94,7 @@ class StreamWriter:
         return Draft(cursor, entry, drops, told)
 
     def _number(
-        self, cursor: Cursor, messages: Sequence[Message], last: Batch, since_us: int, *, repeat_gap: bool
+        self, cursor: Cursor, messages: Sequence[Message], last: Batch | EventBatch, since_us: int, *, repeat_gap: bool
     ) -> Entry:
         # If these messages are dropped later, the gap that they carry must be declared again.
         start_us = min(since_us, cursor.gap[0]) if cursor.gap else since_us
@@ -100,7 +105,7 @@ class StreamWriter:
         return Entry(cursor.queue, config.qos, config.retain, embed, start_us, last.received_us, numbered)
 
 
-def _gap(since_us: int, last: Batch, cause: str, *, stale: bool) -> Gap:
+def _gap(since_us: int, last: Batch | EventBatch, cause: str, *, stale: bool) -> Gap:
     """A clock that was set back can swap the two ends."""
     return Gap(min(since_us, last.received_us), max(since_us, last.received_us), cause, stale=stale)
 

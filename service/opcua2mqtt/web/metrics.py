@@ -13,7 +13,7 @@ from prometheus_client.core import UnknownMetricFamily as Untyped
 from prometheus_client.registry import Collector
 
 from opcua2mqtt.config import DEFAULT_BROKER
-from opcua2mqtt.model import now_us
+from opcua2mqtt.model import AlarmList, now_us
 from opcua2mqtt.status import (
     LATENCY_BUCKETS,
     BrokerStatus,
@@ -59,6 +59,14 @@ _PER_GROUP: tuple[_Measure[GroupStatus], ...] = (
     _Measure(Counter, "opcua_group_gaps_total", "Spans in which changes may have been missed.", lambda g: g.gaps),
     _Measure(Gauge, "opcua_group_unfilled_seconds", "History that is yet to be read.", lambda g: g.unfilled_us / 1e6),
     _Measure(Gauge, "opcua_group_tags", "Tags of the group, refused ones included.", lambda g: len(g.tags)),
+)
+_PER_EVENTS_GROUP: tuple[_Measure[GroupStatus], ...] = (
+    _Measure(Counter, "opcua_events_total", "Events read, less repeats and those filtered out.", lambda g: g.events),
+)
+_PER_ALARM_LIST: tuple[_Measure[AlarmList], ...] = (
+    _Measure(Gauge, "opcua_active_alarms", "Alarms that are active.", lambda a: a.active),
+    _Measure(Gauge, "opcua_retained_alarms", "Alarms that are active, or still wait for an operator.", len),
+    _Measure(Gauge, "opcua_alarms_complete", "1 if nothing was missed since the last refresh.", lambda a: a.complete),
 )
 _PER_STREAM: tuple[_Measure[StreamStatus], ...] = (
     _Measure(Counter, "opcua_stream_messages_total", "Messages made.", lambda s: s.messages),
@@ -168,6 +176,10 @@ def _groups(sources: list[SourceStatus]) -> Iterator[Metric]:
                 streams.append((labels | of_stream, stream))
     yield streaming
     yield from _families(_PER_GROUP, groups)
+    yield from _families(_PER_EVENTS_GROUP, [(labels, group) for labels, group in groups if group.alarms is not None])
+    yield from _families(
+        _PER_ALARM_LIST, [(labels, group.alarms) for labels, group in groups if group.alarms is not None]
+    )
     yield from _families(_PER_STREAM, streams)
 
 

@@ -14,6 +14,7 @@ from opcua2mqtt.status import (
     Status,
     StreamStatus,
 )
+from opcua2mqtt.web.alarm_rows import alarm_rows
 from opcua2mqtt.web.shown import age, cut
 from opcua2mqtt.web.tag_slices import tag_slices
 
@@ -31,6 +32,7 @@ async def overview(status: Status) -> dict[str, Any]:
         "config_error": status.config_error,
         "needs_restart": status.needs_restart,
         "sources": sources,
+        "alarms": alarm_rows(status),
         "outbox": _outbox(status.outbox),
         "brokers": [_broker(name, broker) for name, broker in status.brokers.items()],
     }
@@ -77,6 +79,7 @@ async def _group(source: SourceStatus, group: GroupStatus) -> dict[str, Any]:
         "tags": tag_count,
         "problem_tags": problem_tags,
         "values": group.values,
+        "events": group.events,
         "gaps": group.gaps,
         "streams": [_stream(stream) for stream in (*group.streams, *group.history)],
     }

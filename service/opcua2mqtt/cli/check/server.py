@@ -7,6 +7,7 @@ from typing import Any
 from asyncua import ua
 
 from opcua2mqtt.cli.browse.endpoints import UNREACHABLE
+from opcua2mqtt.cli.check.events import check_events
 from opcua2mqtt.cli.check.findings import Finding, failed, passed
 from opcua2mqtt.cli.check.level import check_level
 from opcua2mqtt.cli.check.nodes import check_nodes
@@ -99,6 +100,10 @@ class _Checker:
         items = 0
         triggers = [group.subscribed for group in self._source.groups if group.trigger]
         for group in (*self._source.groups, *triggers):
+            if group.events:
+                self.nodes += await check_events(session, group.id, group.events, self._config.reconnect.resume_window)
+                items += 1
+                continue
             findings = await check_nodes(session, self._source, group)
             self.nodes += findings
             if group.mode == "subscribe":

@@ -1,6 +1,7 @@
 // Asks the bridge once a second while the page is in view, and never otherwise, and hands the answer to each section.
 
 import { showActivity } from "./activity.js";
+import { showAlarms } from "./alarms.js";
 import { showFlow } from "./flow.js";
 import { showGaps } from "./gaps.js";
 import { showLink, showNotices } from "./notices.js";
@@ -10,7 +11,7 @@ import { showSources } from "./sources.js";
 import { showTags } from "./tags.js";
 
 // Each is called with the status and the time in seconds.
-const SECTIONS = [addRates, showNotices, showFlow, showActivity, showSources, showGaps, offerSources];
+const SECTIONS = [addRates, showNotices, showFlow, showActivity, showAlarms, showSources, showGaps, offerSources];
 const INTERVAL_MS = 1000;
 const TIMEOUT_MS = 5000;
 
