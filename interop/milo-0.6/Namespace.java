@@ -7,10 +7,15 @@ import org.eclipse.milo.opcua.sdk.server.api.MonitoredItem;
 import org.eclipse.milo.opcua.sdk.server.items.MonitoredDataItem;
 import org.eclipse.milo.opcua.sdk.server.nodes.UaNodeContext;
 import org.eclipse.milo.opcua.sdk.server.util.SubscriptionModel;
+import org.eclipse.milo.opcua.stack.core.types.builtin.ExtensionObject;
+import org.eclipse.milo.opcua.stack.core.types.enumerated.TimestampsToReturn;
+import org.eclipse.milo.opcua.stack.core.types.structured.HistoryReadDetails;
+import org.eclipse.milo.opcua.stack.core.types.structured.HistoryReadValueId;
 
 /** Our namespace, which hands each monitored item either to the reporter or to Milo's sampler. */
 final class Namespace extends ManagedNamespaceWithLifecycle {
   final ChangeReporter reporter = new ChangeReporter(context());
+  final History history = new History();
   private final SubscriptionModel sampler;
 
   Namespace(OpcUaServer server) {
@@ -21,6 +26,13 @@ final class Namespace extends ManagedNamespaceWithLifecycle {
 
   UaNodeContext context() {
     return getNodeContext();
+  }
+
+  @Override
+  public void historyRead(
+      HistoryReadContext context, HistoryReadDetails details, TimestampsToReturn times, List<HistoryReadValueId> nodes) {
+    var encoding = getServer().getSerializationContext();
+    context.success(history.read(details, nodes, data -> ExtensionObject.encode(encoding, data)));
   }
 
   @Override

@@ -22,6 +22,7 @@ public final class Main {
 
     Samples.add(space);
     Moving.start(options, space);
+    options.history.forEach(path -> namespace.history.keep(space.find(path)));
     Controls.add(server, space, commands);
     BenchmarkTags.add(options, server, space, commands);
 

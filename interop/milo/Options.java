@@ -31,6 +31,8 @@ final class Options {
   double counterPeriodMs = 50;
   /** A file that gets a line for each step of the counter: its time in microseconds, and its value. */
   String journal = null;
+  /** The paths of the variables that keep history. */
+  List<String> history = List.of();
   int loadTags = 0;
   double loadPeriodMs = 1000;
   int benchmarkTags = 0;

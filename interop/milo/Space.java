@@ -20,11 +20,13 @@ final class Space {
   final int index;
   final UaNodeContext context;
   private final ChangeReporter reporter;
+  private final History history;
 
   Space(Namespace namespace) {
     index = namespace.getNamespaceIndex().intValue();
     context = namespace.context();
     reporter = namespace.reporter;
+    history = namespace.history;
   }
 
   UaVariableNode find(String path) {
@@ -58,7 +60,9 @@ final class Space {
   }
 
   void set(UaVariableNode variable, Object value, StatusCode status, DateTime time) {
-    reporter.set(variable, new DataValue(new Variant(value), status, time, time));
+    var data = new DataValue(new Variant(value), status, time, time);
+    history.note(variable, data);
+    reporter.set(variable, data);
   }
 
   private UaVariableNode variable(NodeId id, QualifiedName name, NodeId definition, NodeId dataType, Object value) {

@@ -53,10 +53,10 @@ class HiveMq(JavaPartner):
 class MiloPlc(NodePlc):
     """Milo for the fault tests. Its journal and its commands are those of the node-opcua server."""
 
-    def __init__(self, rig, version, site):
+    def __init__(self, rig, version, site, **options):
         self._journal = rig.new_folder("journal") / "counter"
         self._journal.touch()
-        self.server = start_milo(rig, version, journal=self._journal, **site.node_options())
+        self.server = start_milo(rig, version, journal=self._journal, **site.node_options(), **options)
         self.port = self.server.port
 
     def subscription(self, subscription_id):

@@ -8,6 +8,7 @@ import orjson
 import structlog
 
 from opcua2mqtt.config import Group, ShardConfig, Source
+from opcua2mqtt.config.publish import SNAPSHOT_FORMATS
 from opcua2mqtt.model import Gap, Instant
 from opcua2mqtt.outbox import CORRUPT, Loss
 from opcua2mqtt.status import GroupStatus, SourceStatus
@@ -104,7 +105,8 @@ class Writers:
         for key, value in gap_list.started_anew(self._destination.records).items():
             self._destination.stage(key, value)
         for key, record in stored.items():
-            since_us = min((cursor.since_us for cursor in record.cursors), default=0)
+            numbered = [cursor for cursor in record.cursors if cursor.format not in SNAPSHOT_FORMATS]
+            since_us = min((cursor.since_us for cursor in numbered), default=0)
             gap = Gap.since(Instant.at(since_us), cause, stale=True)
             for cursor in record.cursors:
                 cursor.start_anew()
