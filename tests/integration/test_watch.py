@@ -32,11 +32,38 @@ def idle_config(rig, url):
 def test_it_follows_a_bridge_without_disturbing_it(rig, bridge):
     watch = rig.command("watch", bridge.path)
     watch.wait_for_line("Oven/Humidity=null (BadSensorFailure)")
-    watch.wait_for_line("ns=2;s=Counter=")
+    watch.wait_for_line(" Counter=")
     assert watch.stop() == 0
     assert [line.split(":")[0] for line in watch.stdout[-2:]] == ["grouped", "records"]
     assert all(line.endswith("0 gaps, 0 dropped, 0 missing, 0 repeats") for line in watch.stdout[-2:])
     assert bridge.events("broker.disconnected") == []
+
+
+def test_every_format_shows_the_users_names_and_units(rig, broker, simulator):
+    nodes = [
+        {"node_id": "nsu=urn:opcua2mqtt:simulator;s=Press/Temp", "name": "die", "unit": "degC"},
+        {"path": "/Objects/Press/Force", "name": "force"},
+    ]
+    formats = ("grouped", "record", "tag", "state")
+    sources = [source(each, simulator.endpoint, nodes, {"format": each}) for each in formats[2:]]
+    sources += [source(each, simulator.endpoint, nodes, {"format": each, "topic": each}) for each in formats[:2]]
+    for entry in sources:
+        entry["id"] = f"as-{entry['id']}"
+    bridge = rig.bridge({"mqtt": {"url": broker.url}, "sources": sources})
+    alone = rig.command("watch", bridge.path)
+    asking = rig.command("watch", bridge.path, "--ask-server")
+
+    def shows(watch, format_name, pattern):
+        watch.wait_for(lambda: re.search(f"as-{format_name} .*{pattern}", "\n".join(watch.stdout)), pattern)
+
+    for each in formats:
+        shows(alone, each, "die=[0-9.]+ degC")
+        shows(asking, each, "die=[0-9.]+ degC")
+        shows(alone if each in ("tag", "state") else asking, each, "force=[0-9.]+ kN")
+    bridge.stop()
+    for each in ("tag", "state"):
+        shows(alone, each, "UncertainNoCommunicationLastUsableValue")
+    assert not [line for line in alone.stdout if "IGNORING" in line or "HOLE" in line]
 
 
 def test_a_terminal_gets_a_table(bridge):

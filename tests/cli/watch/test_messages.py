@@ -35,7 +35,7 @@ def test_a_list_goes_on_in_a_second_property():
         ("opcua.unsupported", "c=Double"),
     ]
     delivery = parse_delivery(b'{"a": null, "b": null, "c": null, "d": 1.5, "ts_us": 1}', OURS + lists)
-    assert delivery.readings == [
+    assert [each[:3] for each in delivery.readings] == [
         ("a", None, "BadSensorFailure"),
         ("b", None, "Bad"),
         ("c", None, "unsupported Double"),
@@ -46,7 +46,7 @@ def test_a_list_goes_on_in_a_second_property():
 def test_a_record_with_its_attributes_in_the_payload():
     record = {"node_id": "i=5", "value": 2, "status_good": False, "status_code": 0x808C0000, "_attributes": dict(OURS)}
     delivery = parse_delivery(json.dumps(record).encode(), [])
-    assert (delivery.source, delivery.seq, delivery.readings) == ("press", 7, [("i=5", 2, "BadSensorFailure")])
+    assert (delivery.source, delivery.seq, delivery.readings) == ("press", 7, [("i=5", 2, "BadSensorFailure", "")])
 
 
 @pytest.mark.parametrize(

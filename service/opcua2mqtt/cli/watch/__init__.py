@@ -11,9 +11,10 @@ from rich.live import Live
 
 from opcua2mqtt.cli.arguments import ConfigPath
 from opcua2mqtt.cli.running import Duration, run_until_signal
+from opcua2mqtt.cli.watch.ask import ask_servers
 from opcua2mqtt.cli.watch.listener import listen
 from opcua2mqtt.cli.watch.streams import WatchedStream, watched_streams
-from opcua2mqtt.cli.watch.views import Board, Lines, summary
+from opcua2mqtt.cli.watch.views import Board, Lines, View, summary
 from opcua2mqtt.config import Config, load_config
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.errors import ConfigError
@@ -26,16 +27,25 @@ def command(
     duration: Duration = None,
     lines: Annotated[bool, typer.Option("--lines", help="A line for each message, as when piped.")] = False,
     broker: Annotated[str | None, typer.Option(metavar="NAME", help="Only mqtt, or only this one of brokers.")] = None,
+    ask_server: Annotated[
+        bool, typer.Option("--ask-server", help="First ask each PLC for the units of its tags, in a short session.")
+    ] = False,
 ) -> None:
     """Subscribe to the bridge's topics. Show live values, bad statuses, gaps, and holes in the numbering."""
     config = load_config(path)
     streams = _of_broker(config, watched_streams(config), broker)
     tallies = {each.label: each.tally for each in streams}
+
+    async def follow(view: View) -> None:
+        if ask_server:
+            await ask_servers(config, streams, view)
+        await listen(config, streams, view)
+
     if lines or not sys.stdout.isatty():
-        work = listen(config, streams, Lines())
+        work = follow(Lines())
     else:
         board = Board(tallies)
-        work = _draw(board, listen(config, streams, board))
+        work = _draw(board, follow(board))
     run_until_signal(work, duration)
     print(summary(tallies))
 

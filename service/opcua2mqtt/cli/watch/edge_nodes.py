@@ -23,6 +23,7 @@ class _Node:
     label: str
     devices: dict[str, WatchedStream] = field(default_factory=dict)
     names: dict[str, dict[int | None, str | None]] = field(default_factory=dict)  # by device and alias
+    units: dict[str, dict[str | None, str]] = field(default_factory=dict)  # by device and name
     seq: int | None = None
 
 
@@ -72,6 +73,10 @@ class EdgeNodes:
             return
         if kind == "DBIRTH":
             node.names[watched.source] = {metric.alias: metric.name for metric in payload.metrics}
+            node.units[watched.source] = {
+                each.name: str(each.properties.get("engUnit", "")) for each in payload.metrics
+            }
+        units = node.units.get(watched.source, {})
         names = node.names.get(watched.source, {})
         named = [
             each._replace(name=each.name or names.get(each.alias) or f"alias {each.alias}") for each in payload.metrics
@@ -79,7 +84,7 @@ class EdgeNodes:
         values = [metric for metric in named if metric.name not in (GAP, DROPPED)]
         attributes = dict(_attributes(named, is_birth=kind == "DBIRTH"))
         remark = "DBIRTH" if kind == "DBIRTH" else "historical" if values and values[0].historical else ""
-        readings = [Reading(str(each.name), each.value, _fault(each)) for each in values]
+        readings = [Reading(str(each.name), each.value, _fault(each), units.get(each.name, "")) for each in values]
         delivery = Delivery(watched.source, "", SPARKPLUG, payload.seq or 0, 1, 1, readings, attributes, remark=remark)
         watched.tally.messages += 1
         for finding in watched.tally.add_content(delivery):

@@ -106,11 +106,15 @@ class _Listener:
     def _take(self, message: aiomqtt.Message) -> None:
         if self._edge_nodes and self._edge_nodes.take(message.topic.value, message.payload):
             return
+        if not message.payload:  # a retained topic is being cleared
+            return
         delivery = parse_delivery(message.payload, getattr(message.properties, "UserProperty", ()))
         watched = self._matcher.find(delivery, message.topic.value) if delivery else None
         if delivery is None or watched is None:
             self._say_once("ignoring", f"messages from none of the configured streams, the first on {message.topic}")
             return
+        if watched.labels:
+            delivery = watched.labels.apply(delivery, watched.stream, message.topic.value)
         # A retained message is from any time in the past, so its number says nothing of what follows.
         if not message.retain:
             for finding in watched.tally.add(delivery):

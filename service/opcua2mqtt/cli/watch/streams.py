@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from opcua2mqtt.cli.watch.delivery import Delivery
+from opcua2mqtt.cli.watch.labels import Labels, topic_pattern
 from opcua2mqtt.cli.watch.tally import Tally
 from opcua2mqtt.config import SPARKPLUG, Config, Group, Stream
 
@@ -20,6 +21,7 @@ class WatchedStream:
     group: str
     stream: Stream
     label: str
+    labels: Labels | None = None  # shared by the streams of a group; Sparkplug has its own names and units
     tally: Tally = field(default_factory=Tally)
 
 
@@ -34,11 +36,12 @@ def watched_streams(config: Config) -> list[WatchedStream]:
 
 
 def _of_group(source_id: str, group: Group) -> Iterator[WatchedStream]:
+    labels = Labels(group)
     for stream in group.streams:
         label = _label(source_id, group, stream)
-        yield WatchedStream(source_id, group.id, stream, label)
+        yield WatchedStream(source_id, group.id, stream, label, labels)
         if history := group.history_of(stream):
-            yield WatchedStream(source_id, group.id, history, f"{label} history")
+            yield WatchedStream(source_id, group.id, history, f"{label} history", labels)
 
 
 class Matcher:
@@ -52,7 +55,7 @@ class Matcher:
 
     def find(self, delivery: Delivery, topic: str) -> WatchedStream | None:
         # The first message decides for all of its `opcua.stream`, so a topic that fits two streams makes no hole.
-        key = (delivery.source, delivery.group, delivery.stream)
+        key = (delivery.source, delivery.group, delivery.stream or topic)
         if key not in self._known:
             candidates = self._of_group.get((delivery.source, delivery.group))
             if not candidates:
@@ -65,9 +68,7 @@ class Matcher:
 
 def _fit(stream: Stream, delivery: Delivery, topic: str) -> tuple[bool, bool, int]:
     """Of two templates that give the topic, the longer says more about it."""
-    pattern = re.escape(stream.topic)
-    pattern = pattern.replace(re.escape("{subscription}"), "(?:[0-9]+|poll)").replace(re.escape("{name}"), ".+")
-    return bool(re.fullmatch(pattern, topic)), stream.format == delivery.format, len(stream.topic)
+    return bool(re.fullmatch(topic_pattern(stream), topic)), stream.format == delivery.format, len(stream.topic)
 
 
 def _label(source_id: str, group: Group, stream: Stream) -> str:

@@ -52,7 +52,9 @@ class Tally:
         self._streams.clear()
 
     def _number(self, delivery: Delivery) -> list[Finding]:
-        findings = []
+        findings: list[Finding] = []
+        if delivery.seq is None:
+            return findings
         numbering = self._streams.pop(delivery.stream, None)
         if numbering is None:
             numbering = Numbering()

@@ -11,7 +11,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from opcua2mqtt.cli.watch.delivery import Delivery
+from opcua2mqtt.cli.watch.delivery import Delivery, Reading
 from opcua2mqtt.cli.watch.numbering import Finding
 from opcua2mqtt.cli.watch.tally import Tally
 from opcua2mqtt.config.problems import printable
@@ -42,11 +42,12 @@ class Lines:
 
     def show(self, label: str, delivery: Delivery) -> None:
         values = " ".join(
-            f"{name}={_json(value)}" + (f" ({fault})" if fault else "") for name, value, fault in delivery.readings
+            f"{each.name}={_shown(each)}" + (f" ({each.fault})" if each.fault else "") for each in delivery.readings
         )
+        number = "" if delivery.seq is None else f" #{delivery.seq}"
         keyframe = " keyframe" if "opcua.keyframe" in delivery.attributes else ""
         remark = f" {delivery.remark}" if delivery.remark else ""
-        print(_stamped(f"{label} #{delivery.seq}{keyframe}{remark} {values}"), flush=True)
+        print(_stamped(f"{label}{number}{keyframe}{remark} {values}"), flush=True)
 
     def report(self, label: str, finding: Finding) -> None:
         print(_finding_line(label, finding), flush=True)
@@ -72,11 +73,12 @@ class Board:
         if delivery.remark == "historical":
             return
         now = time.monotonic()
-        for name, value, fault in delivery.readings:
-            key = (label, name[:_MAX_CELL])
+        for reading in delivery.readings:
+            key = (label, reading.name[:_MAX_CELL])
+            fault = reading.fault
             # Tags with a fault have room of their own, so that one far down a long list is not missed.
             if key in self._rows or len(self._rows) < (2 * _MAX_ROWS if fault else _MAX_ROWS):
-                self._rows[key] = _Row(_json(value)[:_MAX_CELL], fault[:_MAX_CELL], now)
+                self._rows[key] = _Row(_shown(reading)[:_MAX_CELL], fault[:_MAX_CELL], now)
 
     def report(self, label: str, finding: Finding) -> None:
         self._recent.append(_finding_line(label, finding)[:_MAX_CELL])
@@ -107,6 +109,11 @@ class Board:
 
 def _table(*headers: str) -> Table:
     return Table(*headers, box=None, pad_edge=False, caption_justify="left")
+
+
+def _shown(reading: Reading) -> str:
+    text = _json(reading.value)
+    return f"{text} {reading.unit}" if reading.unit and reading.value is not None else text
 
 
 def _json(value: Any) -> str:
