@@ -32,6 +32,8 @@ class Structures(NamedTuple):
 
 async def define_structures(server: Server) -> Structures:
     state = await new_enum(server, node_id("MachineState"), ua.QualifiedName("MachineState", NAMESPACE), list(STATES))
+    texts = [ua.LocalizedText(text) for text in STATES]
+    await state.add_property(node_id("MachineState/EnumStrings"), ua.QualifiedName("EnumStrings", 0), texts)
     position, (position_encoding,) = await new_struct(
         server,
         node_id("Position"),

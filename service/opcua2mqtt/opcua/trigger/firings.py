@@ -154,7 +154,7 @@ class Firings:
         return TriggerState(
             self._handle,
             self._value,
-            latest and (latest.timestamp_us, latest.earliest.wall_us),
+            (latest.timestamp_us, latest.earliest.wall_us) if latest else None,
             earlier[0].earliest.wall_us if earlier else None,
         )
 
