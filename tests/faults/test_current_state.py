@@ -2,6 +2,8 @@
 
 from contextlib import closing
 
+from opcua2mqtt.cli.check.broker import check_broker
+from opcua2mqtt.config import config_from_data
 from tests.support.bridge import source
 from tests.support.subscriber import Subscriber
 from tests.support.waiting import wait_until
@@ -87,3 +89,9 @@ def test_a_state_above_the_brokers_limit_is_named_and_not_left_stale(rig):
     bridge.wait_for_event("snapshot.too_large", topic="uns/state")
     wait_until(lambda: "uns/Double_2" in retained(broker), "the browsed name to give way")
     assert "uns/state" not in retained(broker)
+
+
+async def test_check_warns_of_a_broker_that_retains_nothing(rig):
+    broker = rig.broker(config=["retain_available false"])
+    config = config_from_data(configuration(broker, "opc.tcp://192.0.2.10:4840", [TEMP]), rig.folder, {})
+    assert any("no current state" in finding.detail for finding in await check_broker(config, "mqtt"))

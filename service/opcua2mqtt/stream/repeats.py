@@ -86,12 +86,12 @@ class TagRepeats:
         [admission] = await outlet.destination.admit([Offer(stream.cursor.queue, messages, "keyframe")])
         if outlet.is_committing() or config != stream.config:
             return False
-        admitted = [
-            message
-            for message in admission.admitted
-            if (name := message.tag_name) in self._owed
-            and values[name] == self._latest.value(name, with_quality=with_quality)
-        ]
+        still_true = {
+            name
+            for name, value in values.items()
+            if name in self._owed and value == self._latest.value(name, with_quality=with_quality)
+        }
+        admitted = [message for message in admission.admitted if message.tag_name in still_true]
         settled = [message.tag_name for message in (*admitted, *admission.too_large)]
         cursor = stream.cursor.copy()
         if with_quality and outlet.presence.state in ("away", "stopped") and self._owed.keys() <= set(settled):

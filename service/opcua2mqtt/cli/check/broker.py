@@ -47,10 +47,14 @@ async def _check(config: Config, name: str) -> list[Finding]:
     detail = f"{place}, MQTT {mqtt.protocol}{' over TLS' if mqtt.secure else ''}, logged in {user}"
     findings = [passed("broker", detail)]
     most = terms.max_qos
-    streams = (stream for source in config.sources for group in source.groups for stream in group.streams)
+    streams = [stream for source in config.sources for group in source.groups for stream in group.streams]
     if any(stream.broker == name and stream.qos > most for stream in streams):
         fix = f"Messages go out with QoS {most}. Allow more on the broker, or set publish.qos to {most}"
         findings = [Finding("broker", "warning", f"{detail}; it takes no QoS above {most}", fix)]
+    if not terms.retain and any(stream.broker == name and stream.owns_topics for stream in streams):
+        detail = "the broker retains no messages, so a subscriber that comes late gets no current state"
+        fix = "Allow retained messages on the broker, or repeat all values with subscribe.keyframe_interval"
+        findings.append(Finding("retain", "warning", detail, fix))
     if login.will_refusal:
         detail = f"a retained will is refused ({login.will_refusal}); readings flow, but {WILL_EFFECTS[login.will]}"
         fix = f"Allow retained messages on {mqtt.status_prefix}/#, or set {key}.status_prefix elsewhere or to off"

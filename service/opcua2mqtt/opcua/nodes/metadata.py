@@ -35,11 +35,12 @@ _MAX_STATES = 10_000
 async def read_infos(session: Session, nodes: Sequence[NodeId]) -> list[TagInfo]:
     """One for each node. What the server refuses is left out; it raises only if the link or the session fails."""
     of_types: dict[NodeId | None, TagInfo] = {None: NO_INFO}
-    infos = []
+    infos: list[TagInfo] = []
     for start in range(0, len(nodes), _AT_A_TIME):
         part = nodes[start : start + _AT_A_TIME]
         types = await data_types(session, part)
-        of_types.update(await _read_types(session, [each for each in set(types) if each and each not in of_types]))
+        new_types = [each for each in set(types) if each and each not in of_types]
+        of_types.update((await _read_types(session, new_types)).items())
         ranks = await read_attribute(session, part, ua.AttributeIds.ValueRank)
         descriptions = await read_attribute(session, part, ua.AttributeIds.Description)
         properties = await read_properties(session, part, _PROPERTIES)
