@@ -13,8 +13,9 @@ from tests.support.waiting import wait_until
 LEVEL = {"path": "/Objects/Tank/Level", "name": "level"}
 COUNTER = {"node_id": "ns=2;s=Counter", "name": "count"}
 QUICK = {"publishing_interval": "100ms", "sampling_interval": 0}
+CURRENT = [{"format": "tag"}, {"format": "state"}, {"format": "sparkplug"}]
 GROUPS = [
-    {"id": "tank", "nodes": [LEVEL], "subscribe": QUICK, "publish": [{"format": "tag"}, {"format": "sparkplug"}]},
+    {"id": "tank", "nodes": [LEVEL], "subscribe": QUICK, "publish": CURRENT},
     {"id": "part", "mode": "trigger", "trigger": {"node_id": "ns=2;s=Parts", "when": "change"}, "nodes": [LEVEL]},
     {"id": "alarms", "mode": "events"},
 ]
@@ -45,6 +46,7 @@ def plant(module_rig, broker):
     }
     bridge = module_rig.bridge(config)
     subscriber.wait_for(TOPIC, 2)
+    subscriber.wait_for(f"{TOPIC}/tank/level")
     subscriber.wait_for("spBv1.0/plant/DBIRTH/edge/plc")
     subscriber.wait_for(f"{TOPIC}/alarms/active", where=lambda message: message.payload["alarms"])
     first.set_service_level(0)
@@ -55,12 +57,14 @@ def plant(module_rig, broker):
             topic, where=lambda message: message.properties["opcua.endpoint"] == second.endpoint and where(message)
         )
 
-    return SimpleNamespace(second=second, subscriber=subscriber, from_second=from_second)
+    return SimpleNamespace(second=second, bridge=bridge, subscriber=subscriber, from_second=from_second)
 
 
 def test_a_tag_has_the_id_and_the_unit_that_the_new_server_gives_it(plant):
     plant.from_second(f"{TOPIC}/tank/level")
+    plant.from_second(f"{TOPIC}/tank/state", lambda message: message.payload["tags"]["level"]["value"] == 20.5)
     payloads = [message.payload for message in plant.subscriber.on(f"{TOPIC}/tank/level")]
+    payloads += [message.payload["tags"]["level"] for message in plant.subscriber.on(f"{TOPIC}/tank/state")]
     assert {(each["value"], each["unit"]) for each in payloads} == {(10, "kg"), (20.5, "%")}
 
 
@@ -81,6 +85,7 @@ def test_the_alarms_are_those_of_the_new_server_and_its_first_event_tells_of_the
     (event,) = plant.from_second(f"{TOPIC}/alarms")
     assert (event.payload["event_type"], event.payload["message"]) == ("BoxPackedEventType", "Box 3 is packed")
     assert "opcua.gap" in event.properties
+    assert len(plant.bridge.events("source.gap", group="alarms")) == 1
 
 
 def test_a_trigger_that_stands_elsewhere_on_the_new_server_has_not_fired(plant):

@@ -89,6 +89,7 @@ class CurrentState:
         self._follow_table(tags)
         latest = self._latest
         names = [name for batch in batches for name in latest.take(batch, tags)]
+        self._repeat(latest.describe_arrived(tags, batches))
         if removed := set(names).difference(latest.names):  # they were on their way when their tags were removed
             latest.keep_only(latest.names)
             for stream in self._tag_streams():

@@ -29,8 +29,11 @@ class Gaps:
 
     def declare(self, gap: Gap, streams: Iterable[StreamWriter]) -> None:
         """On all of the group's streams for what was not read, and on one for what only that one has dropped."""
-        newly_hit = [stream for stream in streams if stream.cursor.declare(gap)]
-        if newly_hit:
+        is_new = {stream: stream.cursor.declare(gap) for stream in streams}
+        newly_hit = [stream for stream in is_new if is_new[stream]]
+        # A snapshot drops its gap untold, so only a numbered stream can show that this is more of the same.
+        numbered = [stream for stream in is_new if not stream.config.is_snapshot]
+        if any(is_new[stream] for stream in numbered or newly_hit):
             self.report(gap, newly_hit)
 
     def declare_dropped(self, stream: StreamWriter, messages: int, values: int) -> None:

@@ -32,6 +32,9 @@ class Latest:
         self._refused: dict[str, object] = {}  # those of the last report, each with its value at that time
         self._specs: dict[str, NodeSpec] = {}
         self._away_ms = 0
+        self._table: TagTable | None = None
+        # Names whose value is from an earlier table. It keeps its description, as this table may be another server's.
+        self._inherited: set[str] = set()
 
     def __bool__(self) -> bool:
         return bool(self._values or self.unconfirmed)
@@ -50,10 +53,24 @@ class Latest:
 
     def describe(self, tags: TagTable) -> set[str]:
         """Returns the names about which something else is now to be said."""
+        if tags is not self._table:
+            self._table = tags
+            self._inherited = self._values.keys() & self._described.keys()
+        return self._describe(tags, tags.handles())
+
+    def describe_arrived(self, tags: TagTable, batches: Iterable[Batch]) -> set[str]:
+        """As `describe`, for the tags whose inherited value these batches replace."""
+        if not self._inherited:
+            return set()
+        handles = [handle for batch in batches for handle in batch.handles if tags.names[handle] in self._inherited]
+        self._inherited.difference_update(tags.names[handle] for handle in handles)
+        return self._describe(tags, handles)
+
+    def _describe(self, tags: TagTable, handles: Iterable[int]) -> set[str]:
         changed = set()
-        for handle in tags.handles():
+        for handle in handles:
             tag = tags.tags[handle]
-            if tag.name not in self.names:
+            if tag.name not in self.names or tag.name in self._inherited:
                 continue
             before, info_before = self._described.get(tag.name, (None, None))
             info = tags.infos.get(handle, info_before or NO_INFO)
@@ -106,6 +123,7 @@ class Latest:
             for name in known.keys() - self.names.keys():
                 del known[name]
         self.unconfirmed.intersection_update(self.names)
+        self._inherited.intersection_update(self.names)
 
     @property
     def is_complete(self) -> bool:
