@@ -95,3 +95,17 @@ async def test_check_warns_of_a_broker_that_retains_nothing(rig):
     broker = rig.broker(config=["retain_available false"])
     config = config_from_data(configuration(broker, "opc.tcp://192.0.2.10:4840", [TEMP]), rig.folder, {})
     assert any("no current state" in finding.detail for finding in await check_broker(config, "mqtt"))
+
+
+def test_print_shows_both_formats_and_a_cleared_topic(rig):
+    plc = rig.simulator_thread(line_period=3600, counter_period=3600)
+    broker = rig.broker(start=False)
+    bridge = rig.bridge(configuration(broker, plc.endpoint, [TEMP, STATE]), "--print")
+
+    def last():
+        return {line["topic"]: line["payload"] for line in bridge.printed}
+
+    wait_until(lambda: len(last()) == 3)
+    assert last()["uns/state"]["tags"]["temp"] == last()["uns/temp"]
+    bridge.write_config(configuration(broker, plc.endpoint, [TEMP]))
+    wait_until(lambda: last()["uns/machine"] is None)
