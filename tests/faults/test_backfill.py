@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from opcua2mqtt.sparkplug.decode import decode
 from tests.faults.history import BACKFILL, count_filled, last_gaps, settle
 from tests.faults.plant import NODES, Plant
 from tests.faults.plcs import NodePlc, SimulatedPlc
@@ -32,7 +33,10 @@ def plant(module_rig, site, sim, node):
     plant.add("node", node, **BACKFILL, **NO_WINDOW)
     plant.add("mixed", node, nodes=[*NODES, WITHOUT_HISTORY], **BACKFILL, **NO_WINDOW)
     plant.add("off", sim, **NO_WINDOW)
-    plant.start(buffer={"capacity": 100, "offer_timeout": "50ms"})
+    plant.add("formats", sim, **BACKFILL, **NO_WINDOW)
+    plant.sources["formats"]["publish"] = [{"format": name} for name in ("grouped", "tag", "state", "sparkplug")]
+    sparkplug = {"group_id": "plant", "edge_node_id": "edge"}
+    plant.start(buffer={"capacity": 200, "offer_timeout": "50ms"}, sparkplug=sparkplug)
     for line in plant.lines.values():
         plant.subscriber.wait_for(line.topic, 5)
     return plant
@@ -85,6 +89,27 @@ def test_a_lapse_is_filled_and_listed(rig, plant):
     assert last_gap("off", "declared")["cause"] == "the subscription could not be resumed"
     assert not plant.subscriber.on("opcua/127.0.0.1/off/history")
     assert 'opcua_last_gaps{source="mixed",state="partly_filled"} 1.0' in plant.bridge.get("/metrics")[1]
+
+
+def test_each_format_has_its_form_of_history(rig, plant):
+    line = plant.lines["formats"]
+    edge = rig.subscriber(plant.broker, "spBv1.0/plant/DDATA/edge/formats")
+    edge.wait_for("#")
+    first = len(line.plc.changes)
+    outage([line])
+    filled(line, first)
+    missed = {change.value for change in line.plc.changes[first + 2 : first + 12]}
+
+    def metrics(historical):
+        found = (metric for message in edge.on("#") for metric in decode(message.raw).metrics)
+        return {metric.value for metric in found if metric.name == "Counter" and metric.historical == historical}
+
+    wait_until(lambda: missed <= metrics(historical=True), "historical metrics")
+    assert not missed & metrics(historical=False)
+    by_tag = plant.subscriber.wait_for(f"{line.topic}/Counter/history", 10, lambda m: m.payload["value"] in missed)
+    assert not any(message.retain for message in by_tag)
+    assert not missed & {message.payload["value"] for message in plant.subscriber.on(f"{line.topic}/Counter")}
+    assert not plant.subscriber.on(f"{line.topic}/state/history")
 
 
 def test_check_says_which_tags_have_history(plant):

@@ -10,6 +10,7 @@ from tests.faults.plcs import NodePlc
 
 CAPACITY = 500  # the outbox is full after two seconds without the broker
 WINDOW = 1  # seconds of resume_window
+LAPSE = 7  # seconds after which a subscription is gone even so, since it lasts three keep-alives
 PERIOD = 0.02
 PATIENCE = 120  # seconds for the bridge to catch up
 
@@ -27,7 +28,8 @@ class HistoryFaults:
         line = plant.add("pair", self.pair, reconnect=reconnect, backup_endpoints=[backup.endpoint], **BACKFILL)
         self._pair_relays = [line.relay, backup]
         plant.add_group("pair", "more", both_brokers=True)
-        plant.add("node", node, reconnect=reconnect, **BACKFILL, **SECURED)
+        small_queue = BACKFILL["subscribe"] | {"queue_size": 60}  # it overflows in an outage that is resumed
+        plant.add("node", node, reconnect=reconnect, subscribe=small_queue, **SECURED)
         self._relays = [*self._pair_relays, plant.lines["node"].relay]
         on_full = chance.choice(["drop_newest", "drop_oldest"])
         plant.start(buffer={"capacity": CAPACITY, "offer_timeout": "200ms", "on_full": on_full}).begin()
@@ -40,6 +42,7 @@ class HistoryFaults:
         """Every kind comes once before any comes again. Often the next comes while gaps are still being filled."""
         faults = [
             self.outage,
+            self.lapse,
             self.server_lost,
             self.server_degraded,
             self.server_restart,
@@ -63,9 +66,10 @@ class HistoryFaults:
     def _longer_than_the_window(self):
         time.sleep(WINDOW + self._chance.uniform(0.5, 2.5))
 
-    def _cut(self, relays):
+    def _cut(self, relays, more_seconds=0):
         for relay in relays:
             relay.refuse()
+        time.sleep(more_seconds)
         self._longer_than_the_window()
         for relay in relays:
             relay.restore()
@@ -77,6 +81,10 @@ class HistoryFaults:
 
     def outage(self):
         self._cut(self._relays)
+
+    def lapse(self):
+        self.recover()
+        self._cut(self._relays, LAPSE)
 
     def server_lost(self):
         self._cut([self._pair_relays[self._in_use()]])
@@ -175,6 +183,6 @@ def soak(rig, chance, count):
     states = {gap["state"] for gaps in last_gaps(plant.bridge).values() for gap in gaps}
     if faults.unfilled or states != {"filled"}:
         problems.append(f"{faults.unfilled} gaps were only partly filled, and the last are {sorted(states)}")
-    if count > 1 and not server_changes:
-        problems.append("the server never changed")
+    if not (server_changes and faults.gaps["the subscription could not be resumed"]):
+        problems.append("too few rounds: no subscription lapsed, or the server never changed")
     return problems + [f"the bridge logged a traceback: {line}" for line in faults.tracebacks[:3]]
