@@ -7,6 +7,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 from opcua2mqtt.status import ServerStatus
+from opcua2mqtt.status import GapStatus
 from tests.web.browser import start_browser
 from tests.web.plant import CYLINDER, add_plant, add_troubles
 from tests.web.site import BAD_SENSOR_FAILURE, Site, add_group, add_source, add_unfound_tag, receive
@@ -37,6 +38,19 @@ def test_a_redundant_source_names_the_server_in_use_and_why(browser, site):
     browser.shows(".servers .code", "opc.tcp://a:1", "opc.tcp://b:1")
     assert browser.texts(".servers .facts") == [HTML, "fit · a was left"]
     assert browser.texts(".servers .line:last-child .badge") == ["in use"]
+
+
+def test_the_last_gaps_are_listed_newest_first(browser, site):
+    group = add_group(add_source(site.status, "press"), "fast", {"temp": 1})
+    group.last_gaps = [
+        GapStatus("fast", 0, 5_000_000, "the outbox was corrupt", "filling"),
+        GapStatus("fast", 6_000_000, 9_000_000, "the outbox was full", "partly_filled", (HTML, "door"), 3),
+    ]
+    browser.open(site)
+    browser.shows("#gaps .badge", "partly filled", "filling")
+    assert browser.texts("#gaps .name") == ["press/fast"] * 2
+    assert browser.texts("#gaps .span")[0].startswith("3 s from ")
+    assert browser.texts("#gaps .warning")[0] == f"3 tags not filled: {HTML}, door, and 1 more"
 
 
 def test_html_stays_text_and_integers_stay_exact(browser, site):
