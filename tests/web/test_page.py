@@ -6,8 +6,7 @@ from itertools import groupby
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from opcua2mqtt.status import ServerStatus
-from opcua2mqtt.status import GapStatus
+from opcua2mqtt.status import GapStatus, ServerStatus
 from tests.web.browser import start_browser
 from tests.web.plant import CYLINDER, add_plant, add_troubles
 from tests.web.site import BAD_SENSOR_FAILURE, Site, add_group, add_source, add_unfound_tag, receive

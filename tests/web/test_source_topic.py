@@ -51,6 +51,7 @@ def test_a_stream_that_starts_to_drop_is_told():
         "vanished": [],
         "revised": [],
         "groups": [{"id": "fast", "mode": "subscribe", "streaming": True, "reason": None, "streams": [stream]}],
+        "gaps": [],
         "group_count": 1,
     }
 
