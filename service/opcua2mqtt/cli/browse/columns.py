@@ -6,7 +6,8 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 
 _SHARES = (0.24, 0.36, 0.12)  # of the width, at most. A longer cell pushes its own line out, and not the whole column.
-_LEAST_VALUE = 24  # enough for any number
+_LEAST_VALUE = 40  # enough for any number, and for the name of a status
+_MAX_UNIT = 24
 _GAP = "  "
 
 
@@ -34,7 +35,7 @@ def fitted(rows: Sequence[Row], width: int) -> Iterator[str]:
 def _lines(row: Row, columns: Sequence[int], width: int) -> Iterator[str]:
     """What does not fit goes on in a further line."""
     indent = " " * (len(row.label) - len(row.label.lstrip()) + 4)
-    unit = f" {_cut(row.unit, _LEAST_VALUE)}" if row.unit else ""
+    unit = f" {_cut(row.unit, _MAX_UNIT)}" if row.unit else ""
     least_value = min(cell_len(row.value), _LEAST_VALUE) + cell_len(unit)
     line = _padded(row.label, columns[0])
     for cell, column in ((row.node_id, columns[1]), (row.type, columns[2])):
