@@ -12,7 +12,8 @@ def publisher(**entry):
 
 def test_nodes_are_grouped_by_their_pace(tmp_path):
     press, old = convert(tmp_path, sample("published_nodes.json"))[0].sources
-    main, fast, slow = press.groups
+    main, fast, slow, events = press.groups
+    assert (events.mode, events.events.types) == ("events", ())
     assert [group.id for group in press.groups] == ["every-2s", "every-100ms", "poll-30s"]
     assert slow.streams[0].topic == "opcua/192.0.2.10/192.0.2.10/poll-30s"
     assert ids_and_names(main) == [
@@ -33,9 +34,8 @@ def test_nodes_are_grouped_by_their_pace(tmp_path):
 
 
 def test_all_else_is_listed(tmp_path):
-    group, first, events = imported(tmp_path, sample("published_nodes.json")).not_carried
+    group, first = imported(tmp_path, sample("published_nodes.json")).not_carried
     assert (group, first) == ("entries[0].DataSetWriterGroup", "entries[0].OpcNodes[*].SkipFirst")
-    assert "i=2253 is left out" in events and "EventFilter" in events
 
 
 def test_comments_last_commas_and_any_case(tmp_path):

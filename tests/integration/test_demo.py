@@ -32,7 +32,8 @@ def test_its_hints_work_and_ctrl_c_ends_it(rig):
     assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"] * 3
     hint = shlex.split(demo.wait_for_line("mosquitto_sub"))
     received = subprocess.run([*hint, "-C", "1"], capture_output=True, text=True, timeout=45).stdout
-    assert re.search(r'^opcua/127.0.0.1/line \{.*"ts_us".*opcua.seq', received)
+    assert re.search(r'^opcua/127.0.0.1/line\S* \{.*"ts_us".*opcua.source', received)
+    demo.wait_for_line('"name":"TempAlarm"')
     page = demo.wait_for_line("Status page").split()[-1]
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(page, timeout=45) as response:
         assert response.headers.get_content_type() == "text/html"
@@ -51,7 +52,7 @@ def test_sigterm_ends_it(rig):
 def test_it_ends_after_its_duration(rig):
     demo, programs, scratch = start_demo(rig, "--duration", "2s")
     assert demo.wait() == 0
-    assert '"temp":' in demo.wait_for_line("opcua/127.0.0.1/line")
+    assert '"temp":' in demo.wait_for_line("opcua/127.0.0.1/line {")
     assert_nothing_left(programs, scratch)
 
 

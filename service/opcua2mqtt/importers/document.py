@@ -12,6 +12,7 @@ from opcua2mqtt.config.problems import excerpt
 from opcua2mqtt.config.yaml_writer import Expanding
 from opcua2mqtt.importers.connection import host_of
 from opcua2mqtt.importers.draft import Draft, GroupDraft, Seconds, duration
+from opcua2mqtt.importers.events import events_keys
 from opcua2mqtt.importers.references import like
 from opcua2mqtt.importers.topics import fold_topics
 
@@ -37,9 +38,9 @@ def _source(groups: list[GroupDraft], taken_ids: Container[str], draft: Draft) -
     agreed = all(group.source_id == first.source_id for group in groups)
     source_id = _free_id(first.source_id if agreed else host_of(first.connection), taken_ids)
     config = first.connection | {"request_timeout": duration(_request_timeout(groups, draft))}
-    if len(groups) == 1:
+    if len(groups) == 1 and not first.events:
         return {"id": source_id, "config": config | _reading(first, draft), "publish": _publish(first)}
-    publish_alike = all(group.streams == first.streams for group in groups)
+    publish_alike = all(group.streams == first.streams and not group.events for group in groups)
     entries: dict[str, Any] = {}
     for group in groups:
         group_id = _free_id(group.id, entries)
@@ -73,6 +74,8 @@ def _publish(group: GroupDraft) -> dict[str, Any] | list[dict[str, Any]] | None:
 
 def _reading(group: GroupDraft, draft: Draft) -> dict[str, Any]:
     """The mode, its keys and the nodes. What most nodes have in common moves up into the subscribe block."""
+    if group.events:
+        return events_keys(group.events)
     interval = Counter(node.sampling_interval for node in group.nodes).most_common(1)[0][0]
     sizes = Counter(node.queue_size for node in group.nodes)
     size = None if None in sizes else sizes.most_common(1)[0][0]

@@ -32,6 +32,17 @@ class StreamDraft:
     broker: str | None = None
 
 
+@dataclass(slots=True)
+class EventsDraft:
+    """A group's `events`. What is None or empty is left to our defaults."""
+
+    notifier: NodeId | Expanding
+    types: list[NodeId | Expanding] = field(default_factory=list)
+    fields: list[str] = field(default_factory=list)
+    min_severity: int | None = None
+    queue_size: int | Expanding | None = None
+
+
 @dataclass
 class GroupDraft:
     """Nodes of one server that are read at one pace and published in one way."""
@@ -45,6 +56,7 @@ class GroupDraft:
     nodes: list[NodeDraft] = field(default_factory=list)
     keyframe_interval: float | None = None
     request_timeout: Seconds | None = None
+    events: EventsDraft | None = None  # in place of nodes
 
 
 class Draft:

@@ -7,13 +7,17 @@ from urllib.parse import unquote
 
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.config.values import parse_choice
+from opcua2mqtt.config.yaml_writer import Expanding
 from opcua2mqtt.errors import ConfigError
 from opcua2mqtt.importers import connection
 from opcua2mqtt.importers.draft import Draft, GroupDraft, NodeDraft, StreamDraft, duration
+from opcua2mqtt.importers.events import add_events
 from opcua2mqtt.importers.nodes import deadband, node_id_of, uri_prefix
+from opcua2mqtt.importers.publisher_events import read_event_filter
 from opcua2mqtt.importers.references import reference
 from opcua2mqtt.importers.table import Table, as_text, count, milliseconds, number
 from opcua2mqtt.importers.topics import literal_topic
+from opcua2mqtt.model import NodeId
 
 T = TypeVar("T")
 
@@ -44,7 +48,7 @@ def read_publisher(text: str, name: str, draft: Draft) -> list[Table]:
     groups: dict[object, GroupDraft] = {}
     for entry in root.tables("entries"):
         _read_entry(entry, groups, draft)
-    draft.groups += groups.values()
+    draft.groups[:0] = groups.values()
     draft.changed("messages are our JSON, with a key for each node, and not OPC UA PubSub or Samples messages")
     return [root]
 
@@ -66,6 +70,9 @@ def _read_entry(entry: Table, groups: dict[object, GroupDraft], draft: Draft) ->
         node = _read_node(table)
         if node is None:
             continue
+        if table.has("EventFilter"):
+            _read_events(table, entry, node, config, draft)
+            continue
         polled = bool(table.flag("UseCyclicRead"))
         sampling = _first(_interval(table, "OpcSamplingInterval"), _interval(entry, "DataSetSamplingInterval"))
         if polled:
@@ -85,6 +92,20 @@ def _read_entry(entry: Table, groups: dict[object, GroupDraft], draft: Draft) ->
             node.deadband = deadband(table, "DeadbandType", "DeadbandValue")
             table.skip_if("DataChangeTrigger", "StatusValue")
             _read_heartbeat(table, entry, groups[key], draft)
+
+
+def _read_events(table: Table, entry: Table, notifier: NodeDraft, config: dict[str, Any], draft: Draft) -> None:
+    events = read_event_filter(table, notifier.node_id, _node_id, draft)
+    streams = [_read_stream(table, entry)]
+    if table.has("ConditionHandling"):
+        table.take("ConditionHandling", bool)
+        topic = streams[0].topic
+        streams.append(StreamDraft("alarms", topic and f"{topic}/active", streams[0].qos))
+        draft.changed(
+            "in place of ConditionHandling's snapshots, the list of alarms is retained, on a topic of its own"
+        )
+    group = add_events(draft, connection.host_of(config), config, events, streams)
+    group.id = notifier.name or group.id
 
 
 def _read_connection(entry: Table, endpoint: str, draft: Draft) -> dict[str, Any]:
@@ -122,14 +143,11 @@ def _read_node(table: Table) -> NodeDraft | None:
     text = table.text("Id") or table.text("ExpandedNodeId") or table.text("Identifier") or ""
     table.skip_if("ExpandedNodeId", text)
     # Importing these as plain nodes would publish something else than was asked for.
-    for key in ("EventFilter", "ModelChangeHandling", "BrowsePath", "IndexRange", "AttributeId"):
+    for key in ("ModelChangeHandling", "BrowsePath", "IndexRange", "AttributeId"):
         if table.has(key) and not (key == "AttributeId" and str(table.text(key)).lower() in ("value", "13")):
             table.drop_all(f"the node {text[:80]} is left out: we read whole values by their id, and have no {key}")
             return None
-    # Their own form of an id is <namespace URI>#s=Temp.
-    if not re.match(r"nsu?=|[isgb]=", text) and (own := re.fullmatch(r"([^#]+)#([isgb]=.*)", text, re.DOTALL)):
-        text = uri_prefix(own[1]) + unquote(own[2])
-    node_id = node_id_of(text, table)
+    node_id = _node_id(text, table)
     if node_id is None:
         return None
     name = table.text("DataSetFieldId") or table.text("DisplayName")
@@ -137,6 +155,13 @@ def _read_node(table: Table) -> NodeDraft | None:
     for key in ("SkipFirst", "DiscardNew", "FetchDisplayName", "RegisterNode"):
         table.skip_if(key, False)
     return NodeDraft(node_id, name)
+
+
+def _node_id(text: str, table: Table) -> NodeId | Expanding | None:
+    """Their own form of an id is <namespace URI>#s=Temp."""
+    if not re.match(r"nsu?=|[isgb]=", text) and (own := re.fullmatch(r"([^#]+)#([isgb]=.*)", text, re.DOTALL)):
+        text = uri_prefix(own[1]) + unquote(own[2])
+    return node_id_of(text, table)
 
 
 def _read_stream(table: Table, entry: Table) -> StreamDraft:

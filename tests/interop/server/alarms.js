@@ -13,6 +13,7 @@ module.exports = async ({ opcua, addressSpace, namespace, commands, addVariable,
       conditionName: `${name}Alarm`,
       conditionSource: tank,
       inputNode: addVariable(`Plant/${name}`, { dataType: "Double", value: 50 }),
+      optionals: name === "Flow" ? ["ConfirmedState", "Confirm"] : [], // without, an acknowledgement ends Retain
       lowLowLimit: 5,
       lowLimit: 10,
       highLimit: 80,

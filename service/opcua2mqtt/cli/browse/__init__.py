@@ -72,7 +72,7 @@ async def _browse(target: Target, query: Query, style: Format) -> None:
     if style is Format.tree:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
         sys.stdout.writelines(f"{line}\n" for line in views.tree_lines(found, query, width))
-        notes = [*views.shortcomings(found), views.summary(found, query)]
+        notes = [*views.shortcomings(found), *views.about_events(found), views.summary(found, query)]
     else:
         text, notes = (listing.as_yaml if style is Format.yaml else listing.as_csv)(found, target)
         notes += views.shortcomings(found)

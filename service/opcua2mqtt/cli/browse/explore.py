@@ -1,17 +1,20 @@
 """Asks the server for all that `browse` shows."""
 
+from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 from opcua2mqtt.cli.progress import Progress
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.model import NodeId, TagInfo, format_path
+from opcua2mqtt.opcua.events.calls import SERVER, are_notifiers
 from opcua2mqtt.opcua.inspect.describe import Description, describe
 from opcua2mqtt.opcua.nodes.globs import Globs
 from opcua2mqtt.opcua.nodes.metadata import read_infos
 from opcua2mqtt.opcua.nodes.paths import Refusal, find_paths
 from opcua2mqtt.opcua.nodes.refusals import REFUSALS
-from opcua2mqtt.opcua.nodes.tree import Tree, TreeTooLarge, walk
+from opcua2mqtt.opcua.nodes.tree import Branch, Tree, TreeTooLarge, walk
 from opcua2mqtt.opcua.session.browsing import VARIABLE
 from opcua2mqtt.opcua.session.calls import Session
 
@@ -32,6 +35,7 @@ class Findings(NamedTuple):
     descriptions: dict[NodeId, Description]
     infos: dict[NodeId, TagInfo]
     uris: dict[int, str]  # by namespace index
+    notifiers: set[NodeId]  # the objects that give events; the Server object too, though it is not in the tree
 
     @property
     def incomplete(self) -> bool:
@@ -61,4 +65,14 @@ async def explore(session: Session, query: Query) -> Findings:
     for branch in tree.variables:
         if (info := infos.get(branch.node)) and info.description == branch.name:  # the default of some servers
             infos[branch.node] = info._replace(description="")
-    return Findings(tree, descriptions, infos, {index: uri for uri, index in (await session.namespaces()).items()})
+    objects = [SERVER, *_objects(tree.top)] if query.with_values else []
+    notifiers = set(compress(objects, await are_notifiers(session, objects)))
+    uris = {index: uri for uri, index in (await session.namespaces()).items()}
+    return Findings(tree, descriptions, infos, uris, notifiers)
+
+
+def _objects(branch: Branch) -> Iterator[NodeId]:
+    if not branch.is_variable:
+        yield branch.node
+    for child in branch.children or ():
+        yield from _objects(child)

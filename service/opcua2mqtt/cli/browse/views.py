@@ -7,6 +7,7 @@ from opcua2mqtt.cli.browse.explore import Findings, Query
 from opcua2mqtt.codes import status_name
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.model import NOT_GOOD, format_path
+from opcua2mqtt.opcua.events.calls import SERVER
 from opcua2mqtt.opcua.nodes.tree import Branch
 
 _MAX_NOTES = 20
@@ -36,13 +37,19 @@ def _rows(branch: Branch, level: int, found: Findings, query: Query) -> list[Row
         return []
     if branch.status:
         return [Row(f"{label}/  ({status_name(branch.status)})")]
-    return [Row(f"{label}/" + (" ..." if level == query.depth else "")), *below]
+    more = " ..." if level == query.depth else ""
+    events = f"  (gives events: {branch.node})" if branch.node in found.notifiers else ""
+    return [Row(f"{label}/{more}{events}"), *below]
 
 
 def shortcomings(found: Findings) -> list[str]:
     failed = found.tree.failed
     notes = [f"{each.path or each.name} could not be browsed: {status_name(each.status)}" for each in failed]
     return notes[:_MAX_NOTES] + ([f"nor could {len(notes) - _MAX_NOTES:,} more"] if len(notes) > _MAX_NOTES else [])
+
+
+def about_events(found: Findings) -> list[str]:
+    return ["The Server object gives events. A group with mode: events reads them."] * (SERVER in found.notifiers)
 
 
 def summary(found: Findings, query: Query) -> str:

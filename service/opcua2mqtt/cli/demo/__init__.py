@@ -50,7 +50,8 @@ async def _demo(program: str, seconds: float | None) -> None:
             f"  Broker         {url}\n"
             f"  Configuration  {config}\n"
             f"{hints}\n\n"
-            "Each message, with its MQTT 5 user properties. The humidity sensor fails now and then.\n",
+            "Each message, with its MQTT 5 user properties. The humidity sensor fails now and then,\n"
+            "and the oven soon raises an alarm.\n",
             flush=True,
         )
         showing = asyncio.create_task(show_readings(client, hints, seconds))
@@ -68,5 +69,5 @@ def _settings(endpoint: str, broker_url: str, http_port: int) -> dict[str, Any]:
         "mqtt": {"url": broker_url},
         "http": {"listen": f"{HOST}:{http_port}"},
         "shutdown_grace": "500ms",  # Ctrl-C reaches the broker too, and the bridge must not wait for it
-        "sources": [{"id": "line", "config": reading}],
+        "sources": [{"id": "line", "config": reading, "groups": [{"id": "alarms", "mode": "events"}]}],
     }

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, get_args
 
 import orjson
 
+from opcua2mqtt.cli.watch import event_text
 from opcua2mqtt.codes import status_name
 from opcua2mqtt.config.publish import TagField
 from opcua2mqtt.model import MAX_NODES
@@ -35,6 +36,7 @@ class Delivery(NamedTuple):
     readings: list[Reading]
     attributes: dict[str, str]
     remark: str = ""  # in Sparkplug: DBIRTH or historical
+    news: tuple[str, str] | None = None  # in place of readings: what an event or a list is about, and what it says
 
     @property
     def group(self) -> str:
@@ -62,11 +64,15 @@ def parse_delivery(payload: bytes, properties: Iterable[tuple[str, str]]) -> Del
     if source and not seq and isinstance(tags := body.get("tags"), dict):
         members = [_of_tag(name, tag) for name, tag in tags.items() if isinstance(tag, dict)]
         return Delivery(source, "", "state", None, 1, 1, members, attributes)
+    if source and not seq and event_text.is_list(body):
+        return Delivery(source, "", "alarms", None, 1, 1, [], attributes, news=event_text.list_text(body))
     split = re.fullmatch(f"({_NUMBER})/({_NUMBER})", attributes.get("opcua.part", "1/1"))
     numbers = (seq, attributes.get("opcua.dropped", "0"))
     if not (source and stream and split and all(re.fullmatch(_NUMBER, number) for number in numbers)):
         return None
     part, parts = map(int, split.groups())
+    if event_text.is_event(body):
+        return Delivery(source, stream, "event", int(seq), 1, 1, [], attributes, news=event_text.event_text(body))
     readings = _readings(body, attributes)
     if readings is None or not 1 <= part <= parts <= MAX_NODES:
         return None

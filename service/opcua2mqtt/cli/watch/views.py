@@ -4,14 +4,14 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from itertools import islice
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-import orjson
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
 from opcua2mqtt.cli.watch.delivery import Delivery, Reading
+from opcua2mqtt.cli.watch.event_text import json_text
 from opcua2mqtt.cli.watch.numbering import Finding
 from opcua2mqtt.cli.watch.tally import Tally
 from opcua2mqtt.config.problems import printable
@@ -44,6 +44,8 @@ class Lines:
         values = " ".join(
             f"{each.name}={_shown(each)}" + (f" ({each.fault})" if each.fault else "") for each in delivery.readings
         )
+        if delivery.news:
+            values = ": ".join(delivery.news)
         number = "" if delivery.seq is None else f" #{delivery.seq}"
         keyframe = " keyframe" if "opcua.keyframe" in delivery.attributes else ""
         remark = f" {delivery.remark}" if delivery.remark else ""
@@ -73,6 +75,10 @@ class Board:
         if delivery.remark == "historical":
             return
         now = time.monotonic()
+        if delivery.news:
+            subject, text = delivery.news
+            if (key := (label, subject[:_MAX_CELL])) in self._rows or len(self._rows) < _MAX_ROWS:
+                self._rows[key] = _Row(text[:_MAX_CELL], "", now)
         for reading in delivery.readings:
             key = (label, reading.name[:_MAX_CELL])
             fault = reading.fault
@@ -112,15 +118,8 @@ def _table(*headers: str) -> Table:
 
 
 def _shown(reading: Reading) -> str:
-    text = _json(reading.value)
+    text = json_text(reading.value)
     return f"{text} {reading.unit}" if reading.unit and reading.value is not None else text
-
-
-def _json(value: Any) -> str:
-    try:
-        return orjson.dumps(value).decode()
-    except orjson.JSONEncodeError:
-        return "(nested too deeply to show)"
 
 
 def _finding_line(label: str, finding: Finding) -> str:

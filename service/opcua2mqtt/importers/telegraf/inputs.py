@@ -2,17 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from opcua2mqtt.config.values import parse_choice
 from opcua2mqtt.importers import connection
-from opcua2mqtt.importers.draft import Draft, GroupDraft, NodeDraft, StreamDraft
+from opcua2mqtt.importers.draft import Draft, EventsDraft, GroupDraft, NodeDraft, StreamDraft
+from opcua2mqtt.importers.events import add_events, further_fields
 from opcua2mqtt.importers.nodes import deadband, node_id_of, uri_prefix
 from opcua2mqtt.importers.references import join, like
-from opcua2mqtt.importers.table import Table, as_fixed_text, count, or_reference
+from opcua2mqtt.importers.table import Table, as_fixed_text, as_texts, count, or_reference
 from opcua2mqtt.importers.telegraf.metrics import Agent, Metric, tags_of, tell_apart
 from opcua2mqtt.importers.telegraf.outputs import Output, streams_of
 from opcua2mqtt.importers.telegraf.settings import file_setting, go_duration
+
+_EVENT_METRIC = "opcua_event"
 
 
 def read_input(plugin: Table, agent: Agent, outputs: list[Output], draft: Draft, *, polled: bool) -> None:
@@ -28,9 +32,21 @@ def read_input(plugin: Table, agent: Agent, outputs: list[Output], draft: Draft,
     plugin.drop("timestamp", "ts_us is the source timestamp")
 
     by_streams: dict[tuple[StreamDraft, ...], list[Metric]] = defaultdict(list)
-    for metric in _read_metrics(plugin, agent, polled):
+    plugin_tags = plugin.table("tags")
+    for metric in _read_metrics(plugin, plugin_tags, agent, polled):
         by_streams[streams_of(metric, outputs)].append(metric)
-    if not by_streams:
+    events = [] if polled else list(_read_events(plugin))
+    for each in events:
+        metric = Metric(NodeDraft(each.notifier), agent, plugin, Table({"name": _EVENT_METRIC}), [plugin_tags])
+        # `layout = "field"` has no meaning for events.
+        of_events = [
+            replace(stream, format=None, topic=_without_name(stream.topic)) for stream in streams_of(metric, outputs)
+        ]
+        if of_events:
+            add_events(draft, plugin_id, config, each, of_events).request_timeout = timeout
+        else:
+            plugin.note("its events are left out, as the filters of every outputs.mqtt hold them back")
+    if not by_streams and not events:
         plugin.note("is left out, as it has no node that we can read")
     if unsent := by_streams.pop((), None):
         plugin.note(f"{len(unsent)} of its nodes are left out, as the filters of every outputs.mqtt hold them back")
@@ -41,6 +57,23 @@ def read_input(plugin: Table, agent: Agent, outputs: list[Output], draft: Draft,
         draft.groups.append(
             GroupDraft(group_id, plugin_id, config, streams, polled, interval, nodes, request_timeout=timeout)
         )
+
+
+def _read_events(plugin: Table) -> Iterator[EventsDraft]:
+    """One for each notifier."""
+    for table in plugin.tables("events"):
+        type_node = table.table("event_type_node")
+        type_id = node_id_of(_node_id_text(type_node, table), type_node) if type_node.given_keys() else None
+        fields = further_fields(table.take("fields", as_texts) or ())
+        queue_size = table.take("queue_size", or_reference(count))
+        table.drop("source_names", "we do not filter by source, so more events are published; choose a closer notifier")
+        for node in table.tables("node_ids", numbered=False):
+            if notifier := node_id_of(_node_id_text(node, table), node):
+                yield EventsDraft(notifier, [type_id] if type_id else [], fields, queue_size=queue_size)
+
+
+def _without_name(topic: str | None) -> str | None:
+    return topic and like(topic, topic.removesuffix("/{name}"))
 
 
 def _read_connection(plugin: Table, draft: Draft) -> dict[str, Any]:
@@ -61,8 +94,7 @@ def _read_connection(plugin: Table, draft: Draft) -> dict[str, Any]:
     return config
 
 
-def _read_metrics(plugin: Table, agent: Agent, polled: bool) -> Iterator[Metric]:
-    plugin_tags = plugin.table("tags")
+def _read_metrics(plugin: Table, plugin_tags: Table, agent: Agent, polled: bool) -> Iterator[Metric]:
     # The plugin's own nodes are as those of a group with no settings.
     groups = [(Table({}), plugin.tables("nodes", numbered=False))]
     groups += [(group, group.tables("nodes", numbered=False)) for group in plugin.tables("group")]
