@@ -3,6 +3,7 @@ WORKERS ?= 4
 COMPOSE ?= docker compose
 BIN := .venv/bin
 NODE_SERVER := tests/interop/server
+NODE_DECODER := tests/sparkplug/decoder
 NODE_PEER := benchmarks/peers
 PARTNERS := $(patsubst interop/%/pom.xml,build/interop/%/.built,$(wildcard interop/*/pom.xml))
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \
@@ -16,12 +17,12 @@ help: ## List the targets
 demo: .venv/.run mosquitto ## Show a simulated PLC's readings arriving through Mosquitto (ARGS="--duration 10s")
 	@$(BIN)/opcua2mqtt demo $(ARGS)
 
-setup: .venv/.dev mosquitto $(if $(shell command -v npm),$(NODE_SERVER)/node_modules/.installed) ## Install what the tests need
+setup: .venv/.dev mosquitto $(if $(shell command -v npm),$(NODE_SERVER)/node_modules/.installed $(NODE_DECODER)/node_modules/.installed) ## Install what the tests need
 
 test: setup ## Run the tests (ARGS="tests/config -x")
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
-interop: .venv/.dev mosquitto partners ## Run the tests against Eclipse Milo and HiveMQ (ARGS="-k hivemq")
+interop: setup partners ## Run the tests against Eclipse Milo, Eclipse Tahu and HiveMQ (ARGS="-k hivemq")
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile interop/tests $(ARGS)
 
 partners: $(PARTNERS) ## Only build the programs that interop runs (needs Java 17 and Maven)
@@ -57,7 +58,7 @@ fuzz: ## Fuzz the decoders with atheris (ARGS="--seconds 300 dictionary")
 	build/fuzz/venv/bin/python -m fuzz $(ARGS)
 
 clean: ## Remove all that these targets made in the checkout
-	rm -rf .venv build dist service/*.egg-info $(NODE_SERVER)/node_modules $(NODE_PEER)/node_modules
+	rm -rf .venv build dist service/*.egg-info $(NODE_SERVER)/node_modules $(NODE_DECODER)/node_modules $(NODE_PEER)/node_modules
 	rm -rf .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 	find . -name __pycache__ -prune -exec rm -rf {} +
 

@@ -88,7 +88,9 @@ class Host:
             self._take_node_death(payload, qos, retain)
             return
         self._hold(qos == 0 and not retain, f"topics-{kind.lower()}-mqtt")
-        self._hold(abs((payload.timestamp or 0) - time.time() * 1000) < _AN_HOUR_MS, f"payloads-{kind.lower()}-timestamp")
+        self._hold(
+            abs((payload.timestamp or 0) - time.time() * 1000) < _AN_HOUR_MS, f"payloads-{kind.lower()}-timestamp"
+        )
         self._take_seq(kind, payload.seq)
         for metric in payload.metrics:
             self._check_metric(metric)
@@ -115,7 +117,11 @@ class Host:
     def _check_metric(self, metric):
         self._hold(metric.timestamp is not None, "payloads-name-birth-data-requirement")
         self._hold(metric.name or metric.alias is not None, "payloads-name-requirement")
-        fits = metric.value_field is None if metric.is_null else metric.datatype in _VALUE_FIELDS.get(metric.value_field, ())
+        fits = (
+            metric.value_field is None
+            if metric.is_null
+            else metric.datatype in _VALUE_FIELDS.get(metric.value_field, ())
+        )
         self._hold(fits, "payloads-metric-datatype-value")
         self._hold(len(set(metric.property_counts)) == 1, "payloads-propertyset-keys-array-size")
         self._hold(all(kind for kind, _ in metric.properties.values()), "payloads-metric-propertyvalue-type-req")

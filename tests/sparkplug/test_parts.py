@@ -42,7 +42,9 @@ def test_names_are_safe_apart_and_independent_of_order(paths):
 
 @given(st.integers(0, 40), st.integers(10, 16), st.binary(max_size=12), st.integers(0, 2**64 - 1))
 def test_any_payload_is_shown_or_called_malformed(datatype, field, junk, number):
-    metrics = [number_field(4, datatype) + value for value in (sized_field(field, junk), number_field(field, number), junk)]
+    metrics = [
+        number_field(4, datatype) + value for value in (sized_field(field, junk), number_field(field, number), junk)
+    ]
     for payload in (junk, *(sized_field(2, metric) for metric in metrics)):
         with suppress(Malformed):
             assert json.dumps(as_json(payload), allow_nan=False)

@@ -84,7 +84,11 @@ class TestOneNode:
 
     def test_every_type_keeps_its_own_and_its_exact_value(self, site):
         def complete(host):
-            return [birth for birth in host.births.get("types", []) if {"polled/Range/Low", "Range/Low", "part/steady"} <= birth.keys()]
+            return [
+                birth
+                for birth in host.births.get("types", [])
+                if {"polled/Range/Low", "Range/Low", "part/steady"} <= birth.keys()
+            ]
 
         birth = site.wait_for(complete)[-1]
         assert values_of(birth, "polled/") == EVERY_TYPE

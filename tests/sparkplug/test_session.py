@@ -77,7 +77,11 @@ async def test_live_values_overtake_a_long_backlog_and_seq_wraps(bench):
     await bench.change(("x", TEXT, "live"))
     bench.settle()
     assert 0 < ahead < 150
-    assert bench.data("x") == [*((text, True) for text in old[:ahead]), ("live", False), *((t, True) for t in old[ahead:])]
+    assert bench.data("x") == [
+        *((text, True) for text in old[:ahead]),
+        ("live", False),
+        *((t, True) for t in old[ahead:]),
+    ]
     assert bench.host.count("DBIRTH", "a") == 1
 
 
@@ -178,7 +182,12 @@ async def test_tags_without_a_good_value_keep_their_types(make):
     statuses = {1: StatusCodes.UncertainLastUsableValue, 2: StatusCodes.BadSensorFailure}
     await bench.change(("x", INT32, 1), ("x", INT32, 2), ("x", TEXT, "junk"), ("x", INT32, 4), statuses=statuses)
     bench.settle()
-    assert [(each.value, each.quality) for each in bench.host.of("x")[-4:]] == [(1, None), (2, 500), (None, 0), (4, None)]
+    assert [(each.value, each.quality) for each in bench.host.of("x")[-4:]] == [
+        (1, None),
+        (2, 500),
+        (None, 0),
+        (4, None),
+    ]
     assert bench.host.count("DBIRTH", "a") == 1
 
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from opcua2mqtt.codes import overflowed
-from opcua2mqtt.config import Group, Source
+from opcua2mqtt.config import SPARKPLUG, Group, Source
 from opcua2mqtt.formats import FORMATS, Encode
 from opcua2mqtt.model import (
     NOT_GOOD,
@@ -274,9 +274,10 @@ class GroupWriter:
         self._source_status.values += len(batch)
         if batch.statuses:
             self._source_status.bad_values += sum(1 for status in batch.statuses.values() if status & NOT_GOOD)
-            # `opcua.overflow` says it too, but only a gap is filled.
-            if self.history.is_on and any(map(overflowed, batch.statuses.values())):
-                self._gaps.declare(Gap.since(since, _OVERFLOWED), self.streams)
+            # `opcua.overflow` says it too, but only a gap is filled, and Sparkplug has no attributes.
+            streams = [each for each in self.streams if self.history.is_on or each.config.format == SPARKPLUG]
+            if streams and any(map(overflowed, batch.statuses.values())):
+                self._gaps.declare(Gap.since(since, _OVERFLOWED), streams)
         if batch.unsupported and (too_large := sum(word == TOO_LARGE for word in batch.unsupported.values())):
             for stream in self.streams:
                 self._gaps.declare_dropped(stream, 1, too_large)
