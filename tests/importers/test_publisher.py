@@ -14,7 +14,7 @@ def test_nodes_are_grouped_by_their_pace(tmp_path):
     press, old = convert(tmp_path, sample("published_nodes.json"))[0].sources
     main, fast, slow, events = press.groups
     assert (events.mode, events.events.types) == ("events", ())
-    assert [group.id for group in press.groups] == ["every-2s", "every-100ms", "poll-30s"]
+    assert [group.id for group in press.groups] == ["every-2s", "every-100ms", "poll-30s", "events"]
     assert slow.streams[0].topic == "opcua/192.0.2.10/192.0.2.10/poll-30s"
     assert ids_and_names(main) == [
         ("ns=2;s=Press/Temp", "Öltemperatur"),
