@@ -76,6 +76,7 @@ ROWS = {
             broker="counter",
         ),
         Row("tag-mosquitto", "`tag` at saturation, through Mosquitto", _FLOOD, measures.throughput, broker="wide"),
+        Row("events", "5,000 events a second, of 500 alarms", Work("prepared", tags=500, interval=0.1, format="event")),
         Row("reload", "Reload of a sheet of 200,000 rows", _QUICK, measures.reload),
         Row("browse", "Browse of 100,000 nodes", _QUICK, measures.browse),
         Row("delay", "Delay at light load", _QUICK, measures.delay, once=_BOTH),
@@ -92,5 +93,16 @@ ROWS = {
 # The name `main` stands for these.
 MAIN = (
     *("subscribe", "milo", "saturate", "prepared", "streams", "sources"),
-    *("record", "tag", "tag-milo", "tag-10k", "tag-flood", "record-flood", "tag-mosquitto", "reload", "browse"),
+    *(
+        "record",
+        "tag",
+        "tag-milo",
+        "tag-10k",
+        "tag-flood",
+        "record-flood",
+        "tag-mosquitto",
+        "events",
+        "reload",
+        "browse",
+    ),
 )

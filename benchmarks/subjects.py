@@ -79,6 +79,10 @@ class Subjects:
         if work.streams > 1:
             publish = [publish | {"topic": f"opcua/{n}/{{source}}"} for n in range(work.streams)]
         sources = [{"id": f"s{n}", "config": config, "publish": publish} for n in range(work.sources)]
+        if work.format == "event":  # the list of alarms goes where the counter does not look
+            publish = [{"format": "event"}, {"format": "alarms", "topic": "alarms"}]
+            group = {"id": "g", "mode": "events", "events": {"queue_size": 10 * work.cycle}, "publish": publish}
+            sources = [{"id": "s", "config": unsecured(server, None), "groups": [group]}]
         env = {"PYTHONPATH": self._checkouts[subject].resolve() / "service"}
         bridge = Bridge(folder, {"mqtt": {"url": f"mqtt://127.0.0.1:{mqtt_port}"}, "sources": sources}, env=env)
         # The installed script, which both `py-spy record --` and `python -m cProfile` can run, from the user's folder.

@@ -65,6 +65,7 @@ TARGETS = (
     _own("tag-10k", "resident_mib", "Resident memory", 110, " MiB"),
     Target("tag-flood", "Messages a second, over the baseline's `record`", _faster_than_record, 4, "x", at_least=True),
     _own("tag-flood", "values_per_s", "Messages a second on one core", 100_000, "", at_least=True),
+    _own("events", "core_percent", "Share of a core", 50, "%"),
     _own("reload", "longest_wait_ms", "Longest wait of another source", 250, " ms"),
     _own("browse", "longest_wait_ms", "Longest wait of another source", 250, " ms"),
     _own("delay", "delay_p99_ms", "p99, from server to subscriber", 10, " ms"),

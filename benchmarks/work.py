@@ -15,7 +15,7 @@ class Work:
     response_size: int = 1000  # values; node-opcua sends no more than this
     saturate: bool = False  # every Publish request is answered at once, whatever the interval
     poll: bool = False
-    format: str = "grouped"
+    format: str = "grouped"  # with "event", each tag is an alarm, which comes or goes in each cycle
     streams: int = 1  # of each source, all in that format
     secure: bool = False
 
@@ -26,7 +26,7 @@ class Work:
 
     @property
     def message_per_value(self):
-        return self.format in ("record", "tag")
+        return self.format in ("record", "tag", "event")
 
     @property
     def queue_size(self):

@@ -9,6 +9,7 @@ from collections import deque
 from asyncua import ua
 from asyncua.ua.ua_binary import struct_from_binary
 
+from benchmarks.prepared import events
 from benchmarks.prepared.responses import STEPS, notifications, now_ticks
 
 # An item to create, after its string identifier: attribute, no index range, no encoding, mode, handle,
@@ -47,6 +48,10 @@ class Subscription:
 
     def create_items(self, data):
         """Parsed by hand, or this server would take more of the start-up time than the client does."""
+        if self._work.format == "event":
+            response, responses = events.create_item(self._work, data)
+            self._begin(responses)
+            return response
         (count,) = struct.unpack_from("<8xi", data)
         position, results = 12, []
         for _ in range(count):
@@ -56,10 +61,13 @@ class Subscription:
             self._handles.append(handle)
             results.append(_CREATED.pack(0, len(self._handles), sampling_ms, queue_size))
         if len(self._handles) == self._work.tags:
-            responses = notifications(self._work, self._plant.steps, self._handles)
-            self._responses, self._per_cycle = itertools.cycle(responses), len(responses) // STEPS
-            asyncio.get_running_loop().call_soon(self.add_cycles, 1)  # the first values, after this reply
+            self._begin(notifications(self._work, self._plant.steps, self._handles))
         return b"".join([struct.pack("<i", count), *results, struct.pack("<i", 0)])
+
+    def _begin(self, responses):
+        self._responses = itertools.cycle(responses)
+        self._per_cycle = len(responses) // STEPS
+        asyncio.get_running_loop().call_soon(self.add_cycles, 1)  # the first values, after this reply
 
     def publish(self, request, data):
         self._requests.append((request, *struct.unpack_from("<i", data)))

@@ -9,6 +9,7 @@ import org.eclipse.milo.opcua.sdk.server.api.config.OpcUaServerConfig;
 import org.eclipse.milo.opcua.sdk.server.identity.CompositeValidator;
 import org.eclipse.milo.opcua.sdk.server.identity.UsernameIdentityValidator;
 import org.eclipse.milo.opcua.sdk.server.identity.X509IdentityValidator;
+import org.eclipse.milo.opcua.sdk.server.model.nodes.objects.BaseEventTypeNode;
 import org.eclipse.milo.opcua.stack.core.security.DefaultCertificateManager;
 import org.eclipse.milo.opcua.stack.core.security.DefaultTrustListManager;
 import org.eclipse.milo.opcua.stack.core.security.TrustListManager;
@@ -35,6 +36,10 @@ final class Stack {
                 options.anonymous, login -> security.knows(login.getUsername(), login.getPassword())),
             new X509IdentityValidator(security.userCertificates::contains)))
         .build());
+  }
+
+  static void fire(OpcUaServer server, BaseEventTypeNode event) {
+    server.getEventBus().post(event);
   }
 
   static Object matrix(Integer[][] rows) {

@@ -9,6 +9,7 @@ import org.eclipse.milo.opcua.sdk.server.identity.AnonymousIdentityValidator;
 import org.eclipse.milo.opcua.sdk.server.identity.CompositeValidator;
 import org.eclipse.milo.opcua.sdk.server.identity.UsernameIdentityValidator;
 import org.eclipse.milo.opcua.sdk.server.identity.X509IdentityValidator;
+import org.eclipse.milo.opcua.sdk.server.model.objects.BaseEventTypeNode;
 import org.eclipse.milo.opcua.stack.core.security.CertificateManager;
 import org.eclipse.milo.opcua.stack.core.security.CertificateValidator;
 import org.eclipse.milo.opcua.stack.core.security.DefaultApplicationGroup;
@@ -39,6 +40,10 @@ final class Stack {
         .build();
     var transport = new OpcTcpServerTransport(OpcTcpServerTransportConfig.newBuilder().build());
     return new OpcUaServer(config, profile -> transport);
+  }
+
+  static void fire(OpcUaServer server, BaseEventTypeNode event) {
+    server.getEventNotifier().fire(event);
   }
 
   static Object matrix(Integer[][] rows) {

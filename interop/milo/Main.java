@@ -23,6 +23,7 @@ public final class Main {
     Samples.add(space);
     Moving.start(options, space);
     options.history.forEach(path -> namespace.history.keep(space.find(path)));
+    Events.add(server, space, commands);
     Controls.add(server, space, commands);
     BenchmarkTags.add(options, server, space, commands);
 

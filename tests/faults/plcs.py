@@ -9,18 +9,21 @@ from tests.support.node_server import FOLDER
 
 
 class SimulatedPlc:
-    def __init__(self, rig, site=None, period=0.05, *, history=False):
+    def __init__(self, rig, site=None, period=0.05, *, history=False, events=False):
         security = {"security": site.simulator_security()} if site else {}
         self.server = rig.simulator_thread(
             counter_period=period, line_period=3600, history=3600 if history else None, **security
         )
         self.port = self.server.port
         self.changes = []
+        self._events = events
         self._keep_journal()
 
     def _keep_journal(self):
         async def note(_handle, data):
             self.changes.append(Change(round(data.SourceTimestamp.timestamp() * 1e6), data.Value.Value))
+            if self._events:
+                await self.server.simulator.alarms.pack_box(data.Value.Value)
 
         counter = ua.NodeId("Counter", 2)
         self.server.simulator.access.aspace.add_datachange_callback(counter, ua.AttributeIds.Value, note)
@@ -60,13 +63,15 @@ class SimulatedPlc:
 
 
 class NodePlc:
-    def __init__(self, rig, site=None, period=0.05, *, history=False, slow_clock=False, **more):
+    def __init__(self, rig, site=None, period=0.05, *, history=False, events=False, slow_clock=False, **more):
         """`more` are options of the server."""
         self._journal = rig.new_folder("journal") / "counter"
         self._journal.touch()
         options = {"journal": self._journal, "modules": [Path(__file__).with_name("node_faults.js")]}
         if history:
             options["modules"].append(Path(__file__).with_name("node_history.js"))
+        if events:
+            options["modules"].append(Path(__file__).with_name("node_events.js"))
         security = site.node_options(trustedClients=None) if site else {}
         self.server = rig.node_server(counterPeriodMs=period * 1000, start=False, **options, **security, **more)
         if slow_clock:

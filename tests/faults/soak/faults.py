@@ -4,6 +4,7 @@ import signal
 import time
 from collections import Counter
 
+from tests.faults.event_line import add_events
 from tests.faults.plant import SECURED, Plant
 from tests.faults.plcs import NodePlc, SimulatedPlc
 
@@ -17,12 +18,16 @@ class Faults:
     def __init__(self, rig, chance):
         self._chance = chance
         self.plant = plant = Plant(rig)
-        self.plcs = sim, node = SimulatedPlc(rig, plant.site, 0.02), NodePlc(rig, plant.site, 0.02)
+        sim = SimulatedPlc(rig, plant.site, 0.02, events=True)
+        node = NodePlc(rig, plant.site, 0.02, events=True)
+        self.plcs = sim, node
         reconnect = {"resume_window": WINDOW}
         for name, plc in (("sim", sim), ("node", node)):
             plant.add(name, plc, reconnect=reconnect)
             plant.add(f"{name}-secured", plc, reconnect=reconnect, subscribe={"queue_size": 60}, **SECURED)
             plant.add_group(name, "more", both_brokers=True)
+            add_events(plant, name)
+            add_events(plant, f"{name}-secured", queue_size=60)
         # With every default, and so a counter that is slower than the default sampling.
         self.plcs += (SimulatedPlc(rig, plant.site, 0.3),)
         plant.add("defaults", self.plcs[-1])

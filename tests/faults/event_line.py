@@ -1,0 +1,27 @@
+"""A stream of events in the audit. The PLC raises an event for each step of its counter, with that number."""
+
+import json
+from dataclasses import replace
+
+from tests.faults.plant import Line
+
+
+class EventLine(Line):
+    """Shows each event as a message with the counter's value, so that it is audited as values are."""
+
+    @property
+    def messages(self):
+        return [_as_value(message) for message in super().messages]
+
+
+def _as_value(message):
+    event = message.payload
+    number = int(event["message"].split()[1])
+    return replace(message, raw=json.dumps({"Counter": number, "ts_us": event["ts_us"]}).encode())
+
+
+def add_events(plant, source_id, **events):
+    """For a PLC that was made with `events=True`."""
+    source = plant.lines[source_id]
+    plant.lines[f"{source_id}/events"] = EventLine(plant, source_id, source.plc, source.relay, "events")
+    plant.sources[source_id].setdefault("groups", []).append({"id": "events", "mode": "events", "events": events})
