@@ -8,9 +8,9 @@ import threading
 import time
 
 _TOPICS = b"opcua/"
-_FILTER = _TOPICS + b"#"
+_SPARKPLUG_TOPICS = b"spBv1.0/bench/DDATA/"
+_METRIC_NAME = b"Line4_Tag"  # each tag's begins so
 _CONNECT = b"\x10\x0d\x00\x04MQTT\x05\x02\x00\x00\x00\x00\x00"  # MQTT 5, clean start, no keep-alive, no id
-_SUBSCRIBE = struct.pack(f">BBHBH{len(_FILTER)}sB", 0x82, 6 + len(_FILTER), 1, 0, len(_FILTER), _FILTER, 0)
 _PUBLISH = 3
 _SUBACK = 9
 # What a broker answers to CONNECT and PINGREQ. This CONNACK leaves Receive Maximum at its largest.
@@ -27,6 +27,7 @@ class Counter:
         self.arrivals = []
         self.trouble = None
         self._work = work
+        self._topics = _SPARKPLUG_TOPICS if work.format == "sparkplug" else _TOPICS
         self._counted = 0  # in all streams
         self._wanted = 0
         self._reached = threading.Event()
@@ -35,7 +36,7 @@ class Counter:
 
     def connect(self, port):
         self._socket.connect(("127.0.0.1", port))
-        self._socket.sendall(_CONNECT + _SUBSCRIBE)
+        self._socket.sendall(_CONNECT + _subscribe(self._topics + b"#"))
         threading.Thread(target=self._read, args=[self._socket], daemon=True).start()
         assert self._subscribed.wait(10), "Mosquitto did not confirm the subscription"
 
@@ -91,7 +92,7 @@ class Counter:
                 if data[position] & 6:  # it has a QoS, and so a packet id
                     answers += b"\x40\x02", data[after_topic : after_topic + 2]
                     after_topic += 2
-                if data.startswith(_TOPICS, start + 2):
+                if data.startswith(self._topics, start + 2):
                     self._count(data, after_topic, start + length)
             elif kind == _SUBACK:
                 self._subscribed.set()
@@ -103,8 +104,16 @@ class Counter:
         length, start = _variable_integer(data, properties)
         if trouble := _TROUBLE.search(data, start, start + length):
             self.trouble = f"a message carries {trouble[0].decode()}"
+        if self._topics == _SPARKPLUG_TOPICS:
+            self._counted += data.count(_METRIC_NAME, start, end)
+            return
         # All values are numbers or Booleans, so a colon is a key. One key of a grouped message is ts_us.
         self._counted += 1 if self._work.message_per_value else data.count(b":", start + length, end) - 1
+
+
+def _subscribe(topic_filter):
+    size = len(topic_filter)
+    return struct.pack(f">BBHBH{size}sB", 0x82, 6 + size, 1, 0, size, topic_filter, 0)
 
 
 def _variable_integer(data, position):

@@ -56,7 +56,8 @@ ROWS = {
         ),
         Row("poll", "Poll of 10,000 tags each second", replace(_REAL, poll=True), rivals=(ASYNCUA,), once=(NODE,)),
         Row("prepared", "10,000 tags each second, prepared", _PREPARED, once=_BOTH),
-        Row("streams", "The same in two streams", replace(_PREPARED, streams=2)),
+        Row("sparkplug", "The same as Sparkplug", replace(_PREPARED, format="sparkplug")),
+        Row("streams", "10,000 tags in two `grouped` streams", replace(_PREPARED, streams=2)),
         Row("wide", "100,000 tags each second", replace(_PREPARED, tags=100_000), once=(NODE,)),
         Row(
             "deep", "10 values of each node", replace(_PREPARED, tags=1000, depth=10, response_size=10_000), once=_BOTH
@@ -92,7 +93,7 @@ ROWS = {
 
 # The name `main` stands for these.
 MAIN = (
-    *("subscribe", "milo", "saturate", "prepared", "streams", "sources"),
+    *("subscribe", "milo", "saturate", "prepared", "sparkplug", "streams", "sources"),
     *(
         "record",
         "tag",

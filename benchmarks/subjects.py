@@ -84,7 +84,10 @@ class Subjects:
             group = {"id": "g", "mode": "events", "events": {"queue_size": 10 * work.cycle}, "publish": publish}
             sources = [{"id": "s", "config": unsecured(server, None), "groups": [group]}]
         env = {"PYTHONPATH": self._checkouts[subject].resolve() / "service"}
-        bridge = Bridge(folder, {"mqtt": {"url": f"mqtt://127.0.0.1:{mqtt_port}"}, "sources": sources}, env=env)
+        settings = {"mqtt": {"url": f"mqtt://127.0.0.1:{mqtt_port}"}, "sources": sources}
+        if work.format == "sparkplug":
+            settings["sparkplug"] = {"group_id": "bench", "edge_node_id": "bridge"}
+        bridge = Bridge(folder, settings, env=env)
         # The installed script, which both `py-spy record --` and `python -m cProfile` can run, from the user's folder.
         script = Path(sys.executable).with_name("opcua2mqtt")
         profiler = self._profiler.replace("{row}", row.name) if subject == BRIDGE else ""

@@ -53,6 +53,7 @@ TARGETS = (
     _own("saturate", "values_per_s", "Values a second on one core", 1_000_000, "", at_least=True),
     _own("saturate", "healthz_max_ms", "Slowest `/healthz` of a trial (Kubernetes allows 1 s)", 1000, " ms"),
     _against("poll", ASYNCUA, 1 / 8),
+    _over("sparkplug", "prepared", "us_per_value", "CPU, over that of `grouped`", 3),
     # Reading and decoding are about half of the cost of one stream.
     _over("streams", "prepared", "us_per_value", "CPU, over that of one stream", 1.6),
     _over("wide", "prepared", "us_per_value", "CPU for each value, over that of 10,000 tags", 1.5),

@@ -116,9 +116,9 @@ class Plant:
 
     def _start_second_broker(self):
         if not self.second_uplink:
-            broker = self.rig.broker()
-            self.second_uplink = self.rig.relay(broker)
-            self.second_subscriber = self.rig.subscriber(broker, "opcua/#")
+            self.second_broker = self.rig.broker()
+            self.second_uplink = self.rig.relay(self.second_broker)
+            self.second_subscriber = self.rig.subscriber(self.second_broker, "opcua/#")
 
     def edit(self):
         """Gives the running bridge what `sources` now holds."""

@@ -19,10 +19,10 @@ def now_us():
 class EdgeSite:
     """`config` may be changed before `start`, and before `reload`. The node is g/n, and its first device `a`."""
 
-    def __init__(self, rig, tahu, plc, *, protocol="5", **node):
+    def __init__(self, rig, tahu, plc, *, broker=None, protocol="5", **node):
         self.rig = rig
         self.plc = plc
-        self.broker = rig.broker()
+        self.broker = broker or rig.broker()
         self.uplink = rig.add(wire.Tap(self.broker.port))
         self.link = rig.relay(plc)
         self.subscriber = rig.subscriber(self.broker)

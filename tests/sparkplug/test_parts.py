@@ -92,7 +92,7 @@ def test_refusals(tmp_path, publish, top, expected):
 
 
 def test_a_shard_adds_its_index_and_defaults_that_do_not_apply_are_left_out(tmp_path):
-    other = "  - {id: b, config: {endpoint: 'opc.tcp://b', security_policy: none, security_mode: none, nodes: [i=1]}}"
+    other = "  - {id: b, config: {endpoint: 'opc.tcp://b:1', security_policy: none, security_mode: none, nodes: [i=1]}}"
     top = f"{other}\nshard: {{count: 2}}\ndefaults: {{publish: {{qos: 2, retain: true}}}}"
     environ = {"OPCUA2MQTT_SPARKPLUG__GROUP_ID": "g", "OPCUA2MQTT_SPARKPLUG__EDGE_NODE_ID": "n"}
     config = load(tmp_path, document(publish="format: sparkplug", top=top), environ)

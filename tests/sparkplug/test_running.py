@@ -67,7 +67,8 @@ def values_of(birth, folder=""):
 
 class TestOneNode:
     @pytest.fixture(scope="class")
-    def site(self, class_rig, tahu, plc):
+    @classmethod
+    def site(cls, class_rig, tahu, plc):
         site = EdgeSite(class_rig, tahu, plc)
         groups = [
             {"id": "polled", "mode": "poll", "interval": "1h", "nodes": TYPE_NODES},

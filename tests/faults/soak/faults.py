@@ -7,6 +7,7 @@ from collections import Counter
 from tests.faults.event_line import add_events
 from tests.faults.plant import SECURED, Plant
 from tests.faults.plcs import NodePlc, SimulatedPlc
+from tests.faults.soak.edge import add_sparkplug
 
 CAPACITY = 2000  # the outbox is full after five seconds without the broker
 WINDOW = 20  # seconds of resume_window
@@ -38,7 +39,7 @@ class Faults:
             "offer_timeout": "200ms",
             "on_full": chance.choice(["drop_newest", "drop_oldest"]),
         }
-        plant.start(buffer=buffer).begin()
+        plant.start(buffer=buffer, **add_sparkplug(plant, "more")).begin()
         self.tracebacks, self.gaps = [], Counter()
         self._recovered = True
 
@@ -47,7 +48,7 @@ class Faults:
         chance = self._chance
         links = {self.plc_link_cut: 8, self.plc_link_silent: 5, self.plc_link_slow: 2, self.plc_link_flaps: 3}
         uplink = {self.broker_cut: 6, self.broker_silent: 4, self.broker_restart: 2, self.outbox_full: 1}
-        uplink[self.second_broker_cut] = 3
+        uplink |= {self.second_broker_cut: 3, self.second_broker_silent: 3}
         servers = {
             self.message_lost: 3,
             self.message_lost_for_good: 2,
@@ -133,6 +134,11 @@ class Faults:
     def second_broker_cut(self):
         self.plant.second_uplink.refuse()
         yield 3 * self._while()
+        self.plant.second_uplink.restore()
+
+    def second_broker_silent(self):
+        self.plant.second_uplink.silence(self._direction())
+        yield 2 * self._while()
         self.plant.second_uplink.restore()
 
     def broker_silent(self):
