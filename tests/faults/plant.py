@@ -63,7 +63,8 @@ class Line:
     def audit(self, until_us=None):
         until_us = until_us or now_us()
         self.catch_up(until_us)
-        earlier = {_number(message) for message in self.subscriber.messages[: self._first_message]}
+        before = self.subscriber.messages[: self._first_message]
+        earlier = {_number(message) for message in before if message.topic == self.topic}
         messages = [message for message in self.messages if _number(message) not in earlier]
         return audit(self.plc.changes, messages, self._since_us, until_us)
 
