@@ -64,11 +64,14 @@ async def test_the_format_of_the_outbox(tmp_path, monkeypatch):
     assert group["key"] == "group/a/"
     cursor = {"queue": 1, "broker": "mqtt", "format": "grouped", "topic": "a", "stream": "00ff", "seq": 2, "dropped": 0}
     cursor |= {"since_us": 100, "gap": [5, 6], "gap_goes_on": False, "keyframe_owed": True, "keyframe_gap": None}
+    cursor |= {"gap_cause": "a cause", "retains_current": False}
     assert json.loads(group["value"]) == {
         "boot": "a boot",
         "cursors": [cursor],
         "checkpoint": [[1, 2], 10, "0011", [[7, 8, 9, True]], 11],
         "before_reboot": False,
+        "trigger": None,
+        "passed_alarms": "",
         "confirmed_id": "0011",
         "unread_since": [3, 4],
     }

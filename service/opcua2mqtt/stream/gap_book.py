@@ -59,7 +59,9 @@ class GapBook:
             self.added.set()
 
     def stage(self) -> None:
-        if not self._closed:
+        """A group that has had no gap and fills none needs no record."""
+        is_needed = self.key in self._destination.records or any(each != GapList() for each in self.lists.values())
+        if is_needed and not self._closed:
             self._destination.stage(self.key, gap_list.dump(self.lists))
 
     def show(self) -> None:
