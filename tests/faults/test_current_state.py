@@ -64,8 +64,13 @@ def test_what_is_retained_stays_true(rig):
     assert wait_for_quality(broker, "Good", ["die", "machine"])["die"] == good["temp"]
 
     bridge.stop()
-    wait_for_quality(broker, AWAY, ["die", "machine"])
+    stopped = wait_for_quality(broker, AWAY, ["die", "machine"])
+    link.refuse()
+    broker.stop()
+    broker.start()
     bridge.start()
+    assert wait_for_quality(broker, AWAY, ["die", "machine"]) == stopped
+    link.restore()
     assert wait_for_quality(broker, "Good", ["die", "machine"])["die"] == good["temp"]
     bridge.wait_for_event("source.resumed")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -183,6 +184,75 @@ async def test_nothing_stays_good_after_a_restart_without_the_plc(start, clean, 
     await plant.go_away()
     await settle()
     await plant.shows(x=left, browsed=left)
+
+
+@pytest.mark.parametrize(("clean", "left"), [(True, (1, AWAY)), (False, (None, "BadNoCommunication"))])
+async def test_a_restart_without_the_plc_serves_a_broker_that_forgets_and_drops_a_removed_tag(start, clean, left):
+    plant = start()
+    await plant.change(x=1, y=2)
+    await plant.go_away()
+    await plant.shows(x=(1, AWAY), y=(2, AWAY))
+    await plant.restart(plc(TAG, STATE, nodes="xz"), clean=clean)
+    await plant.go_away()
+    await plant.shows(x=left, z=(None, "BadNoCommunication"))
+    plant.retained.clear()
+    plant.writers.broker_connected("mqtt")
+    await plant.shows(x=left, z=(None, "BadNoCommunication"))
+
+
+async def test_a_group_that_has_never_been_read_says_nothing(start):
+    plant = start()
+    await plant.go_away()
+    await settle()
+    assert not len(plant.outbox)
+
+
+async def test_a_value_keeps_its_description_through_stops_with_nothing_read(start):
+    everything = (*DEFAULT_FIELDS, "node_id", "type", "range", "description")
+    plant = start(plc(replace(TAG, fields=everything), nodes=[TREE]))
+    plant.read("x")
+    plant.table.describe({0: TagInfo(6, -1, "Speed", "m", "m", (0.0, 2.0), "Of the belt", {0: "Off", 1: "Slow"})})
+    await plant.change(x=1)
+    plant.deliver()
+    good = plant.retained["t/x"]
+    assert good.keys() == set(everything)
+    await plant.restart()
+    await plant.restart()
+    plant.deliver()
+    plant.retained.clear()
+    await plant.go_away()
+    await until(lambda: plant.shown()[0])
+    assert plant.retained["t/x"] == good | {"quality": AWAY}
+
+
+@pytest.mark.parametrize("reason", ["newer value", "power cut", "other node", "removed", "no room"])
+async def test_a_last_value_that_may_be_wrong_or_is_too_large_does_not_come_back(start, reason):
+    plant = start(plc(STATE, nodes="x"), max_size="256KiB")
+    await plant.change(x=os.urandom(25_000).hex() if reason == "no room" else 1)
+    await plant.restart(source("b") if reason == "removed" else plant.sources[0])
+    if reason == "newer value":
+        await plant.change(x=2)
+    elif reason == "power cut":
+        plant.end()
+        plant.outbox.close()
+        (plant.folder / "outbox.witness").unlink()
+        plant.open()
+    node = NodeSpec("x", NodeId(2, "other")) if reason == "other node" else "x"
+    await plant.restart(plc(STATE, nodes=[node]), clean=False)
+    await plant.go_away()
+    await until(lambda: plant.shown()[1] == {"x": (None, "BadNoCommunication")})
+
+
+async def test_a_record_holds_again_after_a_restart_and_a_tag_without_one_waits(start):
+    plant = start(plc(TAG, STATE, mode="trigger"))
+    await plant.change(x=1, y=2)
+    await plant.restart(plc(TAG, STATE, nodes="xz", mode="trigger"))
+    plant.writer.reading_began()
+    await until(lambda: plant.shown()[0] == {"x": (1, "Good")})
+    await plant.go_away()
+    await plant.shows(x=(1, AWAY), z=(None, "BadNoCommunication"))
+    plant.writer.reading_began()
+    await plant.shows(x=(1, "Good"), z=(None, "BadWaitingForInitialData"))
 
 
 async def test_a_broker_that_flaps_does_not_grow_the_outbox(start):

@@ -12,7 +12,7 @@ from opcua2mqtt.config import Stream
 from opcua2mqtt.formats.attributes import flagged_each
 from opcua2mqtt.formats.columns import TagTexts, each_as_json, joined, milliseconds
 from opcua2mqtt.formats.topics import fill_topics
-from opcua2mqtt.model import NOT_GOOD, Batch, Message, Tag, TagInfo, TagTable, from_columns
+from opcua2mqtt.model import NO_INFO, NOT_GOOD, Batch, Message, Tag, TagInfo, TagTable, from_columns
 
 _FROM_SERVER = frozenset({"unit", "text", "type", "range", "description"})
 
@@ -20,7 +20,7 @@ _FROM_SERVER = frozenset({"unit", "text", "type", "range", "description"})
 class TagEncoder:
     """Makes the payloads of one tag for one stream. What is the same in all of them is encoded once."""
 
-    __slots__ = ("_constant", "_fields", "_texts", "good_tail")
+    __slots__ = ("_constant", "_fields", "_states", "good_tail")
 
     def __init__(self, fields: Sequence[str], tag: Tag, info: TagInfo) -> None:
         known = {
@@ -32,10 +32,10 @@ class TagEncoder:
             "description": info.description,
         }
         self._fields = fields
-        self._texts = info.texts if "text" in fields else {}
+        self._states = info if "text" in fields else NO_INFO
         self._constant = {key: known[key] for key in fields if known.get(key)}
         self.good_tail = b""  # in the usual case, all that follows the value and the timestamp
-        if "value" in fields and "timestamp_ms" in fields and not self._texts:
+        if "value" in fields and "timestamp_ms" in fields and not self._states.texts:
             rest = ({"quality": "Good"} if "quality" in fields else {}) | self._constant
             self.good_tail = b"," + orjson.dumps(rest)[1:] if rest else b"}"
 
@@ -48,8 +48,8 @@ class TagEncoder:
             value = None
         varying = {"value": value, "timestamp_ms": timestamp_ms, "quality": status_name(status)}
         body = {key: each for key, each in varying.items() if key in fields}
-        if isinstance(value, int | float) and value in self._texts:
-            body["text"] = self._texts[int(value)]
+        if text := self._states.text_of(value):
+            body["text"] = text
         return orjson.dumps(body | self._constant)
 
 

@@ -20,5 +20,8 @@ class TagInfo(NamedTuple):
     description: str = ""
     texts: Mapping[int, str] = MappingProxyType({})  # by value; False and True are 0 and 1
 
+    def text_of(self, value: object) -> str | None:
+        return self.texts[int(value)] if isinstance(value, int | float) and value in self.texts else None
+
 
 NO_INFO = TagInfo()

@@ -20,6 +20,7 @@ from opcua2mqtt.status import OutboxStatus, StreamStatus
 
 SYNC_INTERVAL = 5.0  # seconds of readings that a power cut can cost
 _TICK = 1.0
+_SPARE = 0.2  # of the room that is free
 
 
 class Outbox:
@@ -104,6 +105,10 @@ class Outbox:
     def has_room(self, queue: int) -> bool:
         """False from a loss until the stream is clear of the limit again."""
         return self._ledger.queues[queue].lacking is None
+
+    def can_spare(self, size: int) -> bool:
+        """Whether records of so many bytes, which the streams can do without, would leave the messages their room."""
+        return size <= _SPARE * self._ledger.using(Store.room, 0)
 
     async def admit(self, offers: Sequence[Offer]) -> list[Admission]:
         """What is to become of each offer. The room is there for a commit that follows with no `await` in between."""

@@ -1,17 +1,20 @@
 """Keeps what a group retains in `format: tag` and `format: state` true.
 
 - The group's names are those of its configuration, and those that browsing found last. They are stored, so that a start
-  without the PLC knows its topics. Values are not stored.
+  without the PLC knows its topics. Values are stored only at a clean stop.
+- Once the PLC is away, each tag has been sent by this run, since nobody knows what the broker has kept of the last.
+  A group that has never been read says nothing, so that a slow first start does not open with Bad values.
 - While the PLC is away and after a stop, no message that has a quality passes for current.
 - A real quality returns only with a value from the server: one of a new subscription, a poll, or the keyframe that a
   resumed subscription is asked for.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-from opcua2mqtt.config import Group, Stream
+from opcua2mqtt.config import Group, Source, Stream
 from opcua2mqtt.formats.topics import fill_topic
 from opcua2mqtt.model import Batch, Subtree, TagTable
+from opcua2mqtt.stream.last_values import LastValues
 from opcua2mqtt.stream.latest import Latest
 from opcua2mqtt.stream.outlet import Outlet
 from opcua2mqtt.stream.presence import PresenceState
@@ -20,21 +23,25 @@ from opcua2mqtt.stream.retained import pack, unpack
 from opcua2mqtt.stream.snapshots import Snapshots
 from opcua2mqtt.stream.stream import StreamWriter
 
-_PREFIX = "browsed/"
+BROWSED_PREFIX = "browsed/"
 
 
 class CurrentState:
     """One group's latest values, and the streams that retain them. Without such a stream it does nothing."""
 
-    def __init__(self, group_key: str, outlet: Outlet, snapshots: Snapshots) -> None:
+    def __init__(self, group_key: str, outlet: Outlet, snapshots: Snapshots, was_read: Callable[[], bool]) -> None:
+        """`was_read` says whether this or an earlier run has reached the server."""
         self.is_resumed = False  # whether its subscription goes on, so that no first values will come
-        self._key = _PREFIX + group_key
+        self._key = BROWSED_PREFIX + group_key
         self._outlet = outlet
         self._snapshots = snapshots
+        self._was_read = was_read
         self._latest = Latest()
         self._repeats: dict[StreamWriter, TagRepeats | StateRepeats] = {}
         self._configs: dict[StreamWriter, Stream] = {}  # as of the last edit
+        self._last_values = LastValues(group_key, outlet.destination)
         self._source_id = ""
+        self._endpoint = ""
         self._configured: list[str] = []
         stored = outlet.destination.records.get(self._key)
         self._browsed: list[str] = unpack(stored) if stored else []
@@ -44,17 +51,19 @@ class CurrentState:
         outlet.presence.subscribe(self._presence_changed)
         outlet.presence.subscribe_to_brokers(self._broker_came_back)
 
-    def configure(self, source_id: str, group: Group, streams: Sequence[StreamWriter]) -> None:
+    def configure(self, source: Source, group: Group, streams: Sequence[StreamWriter]) -> None:
         """Takes all streams of the group."""
         was_idle = not self._repeats
         self._table_version = 0
         edited = self._line_up([each for each in streams if each.config.owns_topics and each.config.fields], group)
         if not self._repeats:
             self._latest = Latest()
+            self._last_values.forget()
             self._set_browsed([])
             return
         named = [spec for spec in group.nodes if not isinstance(spec.target, Subtree)]
-        self._source_id = source_id
+        self._source_id = source.id
+        self._endpoint = source.config.endpoint
         self._configured = [spec.name for spec in named]
         self._browses = len(named) < len(group.nodes)
         self._holds_records = group.mode == "trigger"
@@ -80,13 +89,16 @@ class CurrentState:
         if self._repeats:
             self._follow_table(tags)
             statuses = {tags.names[handle]: status for handle, status in refused.items() if handle not in tags.retired}
-            self._repeat(self._latest.refuse({name: statuses[name] for name in statuses if name in self._latest.names}))
+            if names := self._latest.refuse({name: statuses[name] for name in statuses if name in self._latest.names}):
+                self._last_values.outdated()
+                self._repeat(names)
 
     def note_values(self, tags: TagTable, batches: Sequence[Batch]) -> None:
         """Before their messages are encoded."""
         if not self._repeats:
             return
         self._follow_table(tags)
+        self._last_values.outdated()
         latest = self._latest
         names = [name for batch in batches for name in latest.take(batch, tags)]
         self._repeat(latest.describe_arrived(tags, batches))
@@ -107,6 +119,8 @@ class CurrentState:
     async def finish(self) -> None:
         for repeats in list(self._repeats.values()):
             await repeats.finish()
+        if self._repeats and self._latest:
+            self._last_values.keep(self._latest, self._endpoint)
 
     def close(self) -> None:
         for repeats in self._repeats.values():
@@ -164,7 +178,7 @@ class CurrentState:
             topics = _topics(stream, latest.names)
             stream.cursor.retains_current |= self._outlet.retained.hold(stream, self._source_id, topics)
         self._repeat(before.keys() - latest.names.keys())
-        if self._outlet.presence.state == "away" and any(stream.cursor.retains_current for stream in self._doubting()):
+        if self._outlet.presence.state == "away":
             self._doubt()
 
     def _doubting(self) -> list[StreamWriter]:
@@ -176,6 +190,7 @@ class CurrentState:
         if state != "present":
             self._doubt()
         elif self._holds_records:  # the last record stays what it is, and the server will not give it again
+            self._last_values.recall(latest, self._endpoint)
             for stream in self._repeats if latest else ():
                 stream.cursor.retains_current = True
             self._repeat(latest.confirm_all())
@@ -183,11 +198,15 @@ class CurrentState:
             self._ask_for_keyframe()
 
     def _doubt(self) -> None:
+        latest = self._latest
+        unsent = latest.unknown if self._outlet.presence.state == "away" and self._was_read() else set()
         streams = [stream for stream in self._doubting() if stream.cursor.retains_current]
-        if streams or self._latest:
-            self._latest.doubt()
+        if streams or unsent or latest:
+            self._last_values.recall(latest, self._endpoint)
+            latest.doubt()
+        self._repeat([name for name in latest.names if name in unsent])
         for stream in streams:
-            self._repeats[stream].repeat(self._latest.names)
+            self._repeats[stream].repeat(latest.names)
 
     def _ask_for_keyframe(self) -> None:
         for stream in self._repeats:

@@ -94,8 +94,8 @@ class GroupWriter:
             is_committing=lambda: self._committing,
         )
         self.snapshots = Snapshots(outlet)
-        self.current = CurrentState(key, outlet, self.snapshots)
-        self._alarm_streams = AlarmStreams(self.snapshots, self.presence, lambda: self.checkpoint is not None)
+        self.current = CurrentState(key, outlet, self.snapshots, self._was_read)
+        self._alarm_streams = AlarmStreams(self.snapshots, self.presence, self._was_read)
         self.alarms = self._alarm_streams.alarms
 
     @property
@@ -115,7 +115,7 @@ class GroupWriter:
         self.wants_infos = any(FORMATS[stream.format].needs_infos(stream) for stream in group.streams)
         self._lineup.configure(source, group)
         self.snapshots.configure(source.id, self.streams)
-        self.current.configure(source.id, group, self.streams)
+        self.current.configure(source, group, self.streams)
         self._alarm_streams.configure(self.streams)
         self.status.alarms = self.alarms if group.events else None
         self.history.configure(group, self.streams, self._attributes)
@@ -262,6 +262,9 @@ class GroupWriter:
                 self._filter_for(tags).note_keyframe(batch)
             self.current.note_values(tags, batches)
             await self._store(streams, tags, batches, batches[-1].received_us, None)
+
+    def _was_read(self) -> bool:
+        return self.checkpoint is not None
 
     def _filter_for(self, tags: TagTable) -> DeadbandFilter:
         if tags is not self._filtered:  # its handles mean other tags

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 from opcua2mqtt.codes import StatusCodes, is_bad
 from opcua2mqtt.formats.tag import times_ms
-from opcua2mqtt.model import NO_INFO, Batch, BrowsePath, NodeSpec, Tag, TagInfo, TagTable, now_us
+from opcua2mqtt.model import NO_INFO, Batch, BrowsePath, NodeId, NodeSpec, Tag, TagInfo, TagTable, now_us
+
+_WAITING = StatusCodes.BadWaitingForInitialData
 
 
 class Value(NamedTuple):
@@ -98,22 +100,41 @@ class Latest:
         changed = set()
         for name, status in statuses.items():
             last = self._values.get(name)
-            if self._refused.get(name, last) is last and (last is None or not is_bad(last[2])):
+            says_why = last is not None and is_bad(last[2]) and (last[2] != _WAITING or status == _WAITING)
+            if self._refused.get(name, last) is last and not says_why:
                 self._values[name] = None, now_us() // 1000, status, None
                 self.unconfirmed.discard(name)
                 changed.add(name)
         self._refused = {name: self._values.get(name) for name in statuses}
         return changed
 
+    @property
+    def unknown(self) -> set[str]:
+        """The names of which there has been nothing to say so far."""
+        return self.names.keys() - self._values.keys() - self.unconfirmed
+
+    def recall(self, name: str, value: Value, node_id: NodeId | None, info: TagInfo) -> None:
+        """From the run before this one. What this one has learned goes first."""
+        if name not in self._values:
+            spec = self.spec(name)
+            self._values[name] = value
+            self.unconfirmed.add(name)
+            self._described.setdefault(
+                name, (Tag(name, node_id, spec), info._replace(unit=spec.unit or info.server_unit))
+            )
+
     def doubt(self) -> None:
         """The PLC is away."""
-        self._away_ms = now_us() // 1000
-        self.unconfirmed.update(self.names)
+        if not self.unconfirmed.issuperset(self.names):
+            self._away_ms = now_us() // 1000
+            self.unconfirmed.update(self.names)
 
     def confirm_all(self) -> set[str]:
-        """The last values hold again. Returns the names for which that changes something."""
-        names = self.unconfirmed & self._values.keys()
-        self.unconfirmed -= names
+        """The last values hold again, and a tag without one waits for its first. Returns the names that change."""
+        names = self.unconfirmed
+        self.unconfirmed = set()
+        for name in names - self._values.keys():
+            self._values[name] = None, now_us() // 1000, _WAITING, None
         return names
 
     def keep_only(self, names: Iterable[str]) -> None:
@@ -131,11 +152,15 @@ class Latest:
         values = self._values
         return len(values) == len(self.names) or all(name in values or name in self.unconfirmed for name in self.names)
 
+    def spec(self, name: str) -> NodeSpec:
+        """That of a browsed name says nothing."""
+        return self._specs.get(name) or NodeSpec(name, BrowsePath(()))
+
     def description(self, name: str) -> tuple[Tag, TagInfo]:
         """Before the server has been reached, that is what the configuration says."""
         if name in self._described:
             return self._described[name]
-        spec = self._specs.get(name) or NodeSpec(name, BrowsePath(()))
+        spec = self.spec(name)
         return Tag(name, None, spec), TagInfo(unit=spec.unit or "")
 
     def value(self, name: str, *, with_quality: bool) -> Value | None:
@@ -143,7 +168,7 @@ class Latest:
         last = self._values.get(name)
         if not (with_quality and name in self.unconfirmed):
             return last and Value(*last)
-        if last is None:  # it is from before this process began, and only the broker has it
+        if last is None:
             return Value(None, self._away_ms, StatusCodes.BadNoCommunication)
         value = Value(*last)
         if is_bad(value.status):  # there is no usable value to speak of

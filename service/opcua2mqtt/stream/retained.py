@@ -26,7 +26,7 @@ _AT_A_TIME = 2000
 
 def pack(value: object) -> bytes:
     """For a record that lists names or topics. They are much alike, and it takes room from the outbox."""
-    return zlib.compress(orjson.dumps(value), 1)
+    return zlib.compress(orjson.dumps(value, default=list), 1)
 
 
 def unpack(record: bytes) -> Any:

@@ -14,9 +14,11 @@ from opcua2mqtt.outbox import CORRUPT, Loss
 from opcua2mqtt.status import GroupStatus, SourceStatus
 from opcua2mqtt.stream import gap_list, records
 from opcua2mqtt.stream.chore import Spawn
+from opcua2mqtt.stream.current import BROWSED_PREFIX
 from opcua2mqtt.stream.cursor import Cursor
 from opcua2mqtt.stream.destination import Destination
 from opcua2mqtt.stream.group import GroupWriter
+from opcua2mqtt.stream.last_values import LAST_PREFIX
 from opcua2mqtt.stream.records import GROUP_PREFIX, GroupRecord, group_key
 from opcua2mqtt.stream.retained import RetainedTopics
 
@@ -80,6 +82,8 @@ class Writers:
         """Once every group of the configuration is open."""
         streams = (stream for writer in self._open.values() for stream in writer.streams)
         self._retained.keep_only({stream.cursor.queue for stream in streams if stream.config.owns_topics})
+        for prefix in (BROWSED_PREFIX, LAST_PREFIX):
+            self._forget(prefix, but=self._open)
 
     def stop(self) -> None:
         """Once every group is closed."""
@@ -92,6 +96,12 @@ class Writers:
                 writer.presence.broker_came_back(broker)
         self._connected_brokers.add(broker)
 
+    def _forget(self, prefix: str, *, but: Container[str] = ()) -> None:
+        """Empties the records of one kind, except those of the groups with these keys."""
+        for key, value in list(self._destination.records.items()):
+            if value and key.startswith(prefix) and key.removeprefix(prefix) not in but:
+                self._destination.stage(key, b"")
+
     def _closed_records(self) -> dict[str, GroupRecord]:
         return {
             key: records.load(value)
@@ -102,6 +112,7 @@ class Writers:
     def _start_anew(self, stored: dict[str, GroupRecord], cause: str) -> None:
         if cause != CORRUPT:
             log.warning("outbox.unclean", reason=cause, effect="new streams start with a gap")
+        self._forget(LAST_PREFIX)  # newer values may have been published
         for key, value in gap_list.started_anew(self._destination.records).items():
             self._destination.stage(key, value)
         for key, record in stored.items():

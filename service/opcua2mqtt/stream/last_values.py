@@ -1,0 +1,101 @@
+"""A group's last values, from a clean stop until the next run has read newer ones.
+
+- The record goes no later than the first newer message is stored, so that a crash never brings an old value back.
+- It takes only spare room. Without it, a start knows the group's names but not their values.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from opcua2mqtt.config.node_ids import parse_node_id
+from opcua2mqtt.model import TagInfo
+from opcua2mqtt.stream.destination import Destination
+from opcua2mqtt.stream.latest import Latest, Value
+from opcua2mqtt.stream.retained import pack, unpack
+
+LAST_PREFIX = "last/"
+
+
+class _Kept(NamedTuple):
+    """One tag in the record: its value, and what a message says beside that."""
+
+    name: str
+    target: str  # as configured; a name that has been given to another node does not get this value
+    value: Value
+    node_id: str | None
+    type_name: str
+    server_unit: str
+    range: tuple[float, float] | None
+    description: str
+    text: str | None
+
+
+class LastValues:
+    """Keeps one group's `Latest` through a stop."""
+
+    def __init__(self, group_key: str, destination: Destination) -> None:
+        self._key = LAST_PREFIX + group_key
+        self._destination = destination
+        self._unrecalled = destination.records.get(self._key)
+
+    def keep(self, latest: Latest, endpoint: str) -> None:
+        destination = self._destination
+        self.outdated()
+        record = pack([endpoint, list(_to_keep(latest))])
+        of_others = sum(len(each) for key, each in destination.records.items() if key.startswith(LAST_PREFIX))
+        if destination.can_spare(len(record) + of_others):
+            destination.commit([], {self._key: record})
+
+    def outdated(self) -> None:
+        """Before a message with something newer is stored."""
+        if self._destination.records.get(self._key):
+            self._destination.stage(self._key, b"")
+
+    def forget(self) -> None:
+        """The group's values are no longer followed."""
+        self._unrecalled = None
+        self.outdated()
+
+    def recall(self, latest: Latest, endpoint: str) -> None:
+        """Once, for the tags of which this run has had no value."""
+        if not self._unrecalled:
+            return
+        kept_endpoint, rows = unpack(self._unrecalled)
+        self._unrecalled = None
+        for kept in map(_Kept._make, rows) if kept_endpoint == endpoint else ():
+            if kept.name in latest.names and kept.target == _target(latest, kept.name):
+                value = Value(*kept.value)
+                node_id = parse_node_id(kept.node_id) if kept.node_id else None
+                latest.recall(kept.name, value, node_id, _info(kept, value))
+
+
+def _target(latest: Latest, name: str) -> str:
+    return repr(latest.spec(name).target)
+
+
+def _to_keep(latest: Latest) -> Iterator[tuple[object, ...]]:
+    for name in latest.names:
+        if value := latest.value(name, with_quality=False):
+            tag, info = latest.description(name)
+            kept = _Kept(
+                name,
+                _target(latest, name),
+                value,
+                str(tag.node_id) if tag.node_id else None,
+                info.type_name,
+                info.server_unit,
+                info.range,
+                info.description,
+                info.text_of(value.value),
+            )
+            yield tuple(kept)
+
+
+def _info(kept: _Kept, value: Value) -> TagInfo:
+    return TagInfo(
+        type_name=kept.type_name,
+        server_unit=kept.server_unit,
+        range=kept.range and (kept.range[0], kept.range[1]),
+        description=kept.description,
+        texts={int(value.value): kept.text} if kept.text else {},
+    )
