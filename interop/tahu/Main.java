@@ -43,7 +43,7 @@ final class Main {
     var described = new HashMap<String, Object>();
     described.put("name", metric.getName());
     described.put("alias", metric.getAlias());
-    described.put("type", metric.getDataType().name());
+    described.put("type", metric.getDataType().toString());
     described.put("value", plain(metric.getValue()));
     described.put("historical", metric.isHistorical());
     described.put("properties", properties);
