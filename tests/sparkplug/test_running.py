@@ -170,6 +170,19 @@ def test_a_silent_broker_a_cut_link_a_kill_and_a_stop_lose_no_change(rig, tahu, 
     site.assert_conforms()
 
 
+def test_a_limit_that_the_broker_does_not_tell_is_learnt_from_its_hanging_up(rig, tahu, plc):
+    site = EdgeSite(rig, tahu, plc, broker=rig.broker(config=["max_packet_size 400"]), protocol="3.1.1")
+    site.config["mqtt"]["status_prefix"] = "off"
+    site.start().wait_for_live()
+    since_us = now_us()
+    site.link.refuse()
+    site.let_change(25)  # they come in one response
+    site.link.restore()
+    assert "mqtt.max_packet_size" in site.bridge.wait_for_event("sparkplug.disconnected")["reason"]
+    site.audit(since_us).assert_complete()
+    site.assert_conforms()
+
+
 def test_data_is_kept_for_the_primary_host(rig, tahu, plc):
     """message-flow-edge-node-birth-publish-phid-wait, -phid-wait-id and -phid-offline"""
     site = EdgeSite(rig, tahu, plc, primary_host="scada")

@@ -73,6 +73,8 @@ async def test_live_values_overtake_a_long_backlog_and_seq_wraps(bench):
         await bench.change(("x", TEXT, text))
     bench.connect()
     bench.send()
+    bench.answer()
+    bench.send()
     ahead = len(bench.data("x"))
     await bench.change(("x", TEXT, "live"))
     bench.settle()
@@ -167,6 +169,26 @@ async def test_a_device_that_is_away_has_only_stale_values(bench):
     assert (bench.birth["x"].value, bench.birth["x"].quality) == (1, 500)
     assert bench.host.events[-1] == ("DDEATH", "a")
     assert len(bench.backlog) == 0
+
+
+async def test_the_last_values_before_a_stop_are_still_live(make):
+    bench = make()
+    await born(bench, x=0)
+    await bench.change(("x", INT32, 1))
+    bench.writer.presence.stop()
+    bench.settle()
+    assert (bench.data("x")[-1], bench.host.count("DBIRTH", "a")) == ((1, False), 1)
+    assert bench.host.events[-1] == ("DDEATH", "a")
+
+
+async def test_a_value_that_is_read_only_after_the_birth_causes_another(make):
+    bench = make()
+    bench.tags(x=INT32)
+    bench.connect()
+    bench.settle()
+    bench.table.remember(bench.batch(("x", INT32, 7)))
+    bench.settle()
+    assert [birth["x"].value for birth in bench.host.births["a"]] == [None, 7]
 
 
 async def test_tags_without_a_good_value_keep_their_types(make):

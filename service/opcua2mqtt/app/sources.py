@@ -72,6 +72,8 @@ class Sources:
         for source_id in ending:
             self._running[source_id].reader.leave_session = False
         await self._stop(ending)
+        for source_id in ending:
+            self._devices.pop(source_id, None)
         if retry_failed:
             for kept in self._running.values():
                 kept.reader.forgive()
@@ -137,6 +139,5 @@ class Sources:
             await asyncio.wait(tasks)
         await asyncio.gather(*(writer.stop() for each in source_ids for writer in self._running[each].writers.values()))
         for source_id in source_ids:
-            self._devices.pop(source_id, None)
             for group_id in self._running.pop(source_id).writers:
                 self._writers.close(source_id, group_id)

@@ -1,5 +1,7 @@
 """From a stored message to DDATA."""
 
+import math
+import time
 from collections.abc import Sequence
 
 import structlog
@@ -23,19 +25,30 @@ log = structlog.get_logger()
 
 METRIC_OVERHEAD = 20  # the most bytes that a metric has beside its stored head and body
 _MAX_NAMES_LOGGED = 1000
+_SMALLER_FOR = 3600.0  # seconds
 
 
 class Data:
-    """Makes the metrics of DDATA messages. It is kept across reconnections, so that nothing is logged twice."""
+    """Makes the metrics of DDATA messages. It is kept across reconnections, with what it has learnt and logged."""
 
     def __init__(self, record: NodeRecord, *, aliases: bool) -> None:
         self._record = record
         self._aliases = aliases
+        self._smaller = 0  # the size to split at, for a broker that does not say what its limit is
+        self._smaller_until = -math.inf
         self._named: set[tuple[str, str]] = set()  # the values that are in the log as too large
+
+    def split_smaller(self, most_bytes: int) -> None:
+        """The broker may have hung up over a message's size. That is only a guess, so no value is left out for it."""
+        self._smaller = most_bytes
+        self._smaller_until = time.monotonic() + _SMALLER_FOR
+
+    def _split_at(self, most_bytes: int) -> int:
+        return min(self._smaller, most_bytes) if time.monotonic() < self._smaller_until else most_bytes
 
     def live(self, message: Stored, birth: Birth, most_bytes: int) -> tuple[list[bytes], int]:
         """The metrics of each message to send, and how many values were too large for any."""
-        if self._aliases or len(message.payload) > most_bytes:
+        if self._aliases or len(message.payload) > self._split_at(most_bytes):
             return self.pieces(message, heads_and_bodies(message.payload), birth, most_bytes, historical=False)
         return [*self._gap(message, birth), message.payload], 0
 
@@ -52,14 +65,15 @@ class Data:
         heads = birth.heads
         mark = HISTORICAL if historical else b""
         encoded = framed([heads[head] + mark + body for head, body in metrics])
-        if sum(map(len, encoded)) <= most_bytes:
+        split_at = self._split_at(most_bytes)
+        if sum(map(len, encoded)) <= split_at:
             return [*self._gap(message, birth), *([b"".join(encoded)] if encoded else [])], 0
         too_large = [index for index, each in enumerate(encoded) if len(each) > most_bytes]
         for index in too_large:
             head, body = metrics[index]
             encoded[index] = framed([heads[head] + mark + null_body(body)])[0]
             self._log_too_large(message.source, name_of(head))
-        return [*self._gap(message, birth), *map(b"".join, runs(encoded, most_bytes))], len(too_large)
+        return [*self._gap(message, birth), *map(b"".join, runs(encoded, split_at))], len(too_large)
 
     def dropped(self, birth: Birth) -> list[bytes]:
         return framed([birth.heads[DROPPED_HEAD] + now_field() + INT64.write(birth.dropped)])

@@ -46,8 +46,15 @@ class Device:
         self.metrics_changed()
 
     def refresh(self) -> None:
+        before = self._present()
         for feed in self.feeds.values():
             feed.refresh()
+        # With no group left it dies instead, and its last values are still live until then.
+        if (present := self._present()) and present != before:
+            self.metrics_changed()
+
+    def _present(self) -> list[str]:
+        return [group_id for group_id, feed in self.feeds.items() if feed.view.presence == "present"]
 
     def metrics_changed(self) -> None:
         self.version = next(_order)

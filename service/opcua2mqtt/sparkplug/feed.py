@@ -72,7 +72,6 @@ class Feed:
         self.view = self._look()
         if self.view.presence != before.presence:
             self._progress_at = time.monotonic()
-            self._device.metrics_changed()
         if (table := self.view.table) is None:
             return
         self._follow(table)
@@ -83,6 +82,7 @@ class Feed:
                 stamps = _milliseconds(batch)
                 self._take_current(batch, stamps, table)
                 self._note_read(batch, stamps)
+                self._device.metrics_changed()  # no data holds them
 
     def encode(self, stream: Stream, batch: Batch, table: TagTable, attributes: dict[str, str]) -> list[Message]:
         if batch.origin != "history":

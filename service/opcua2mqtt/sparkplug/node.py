@@ -39,8 +39,12 @@ log = structlog.get_logger()
 _FAREWELL = 1.0  # seconds for NDEATH
 _FAREWELL_AT_MAX_RATE = 4.0
 _HANG_UP_ON_BIRTH = (
-    "the broker hung up on a birth. It may be above the broker's packet limit, or its topic may be denied. "
-    "Raise that limit or share the tags among several sources, and check the access rules"
+    "the connection was lost during a birth. If that repeats, the birth is above the broker's packet limit, or its "
+    "topic is denied. Raise that limit, or state it in {key}.max_packet_size, and check the access rules"
+)
+_HANG_UP_ON_DATA = (
+    "the connection was lost during the largest message so far, so smaller ones follow. If that repeats, state the "
+    "broker's packet limit in {key}.max_packet_size"
 )
 
 
@@ -136,14 +140,23 @@ class Node:
         except aiomqtt.MqttError as error:
             if time.monotonic() - window.liveness.answered_at >= connection.keepalive:
                 self._keepalive.timed_out(window.liveness, window.awaited_bytes)
-            elif self._session and self._session.awaits_birth and not isinstance(error, HostLeft):
-                raise aiomqtt.MqttError(_HANG_UP_ON_BIRTH) from None
+            elif not isinstance(error, HostLeft) and (reason := self._blame_hang_up(outlet)):
+                raise aiomqtt.MqttError(reason) from None
             raise
         finally:
             if self._session:
                 self._session.close()
             self._session = None
             self._host_left = False
+
+    def _blame_hang_up(self, outlet: Outlet) -> str | None:
+        """A broker cannot refuse a message at QoS 0 in any other way. But the link may just as well have been cut."""
+        if self._session and self._session.awaits_birth:
+            return _HANG_UP_ON_BIRTH.format(key=self._broker_key)
+        if outlet.largest_sent <= outlet.largest_passed or not outlet.largest_passed:
+            return None
+        self._data.split_smaller(max(outlet.largest_sent // 2, outlet.largest_passed))
+        return _HANG_UP_ON_DATA.format(key=self._broker_key)
 
     async def _publish(self, connection: Connection, window: Window, outlet: Outlet) -> None:
         """Returns when the primary host has gone offline."""

@@ -24,6 +24,8 @@ class Outlet:
         self.node = node
         self.terms = terms
         self.packets = 0  # so far
+        self.largest_sent = 0  # in bytes of metrics, as is the next
+        self.largest_passed = 0
         self._add = add
         self._seq = 0
 
@@ -42,7 +44,14 @@ class Outlet:
             packets.append(self._packet(topic, payload(metrics, self._seq), qos=0))
             self._seq = (self._seq + 1) % 256
         self.packets += len(packets)
-        self._add(packets, done)
+        largest = max(map(len, pieces), default=0)
+        self.largest_sent = max(self.largest_sent, largest)
+
+        def answered(refusal: int) -> None:
+            self.largest_passed = max(self.largest_passed, largest)
+            done(refusal)
+
+        self._add(packets, answered)
 
     def send_death(self, metrics: bytes) -> None:
         self._add([self._packet(self.node.topic("NDEATH"), payload(metrics, None), qos=1)], _unheeded)

@@ -71,6 +71,7 @@ class Session:
         self._reviewed_at = 0.0
         self._history_bytes = 0
         self._turn = 0
+        status.denied.clear()  # this connection may have another limit
 
     @property
     def awaits_birth(self) -> bool:
@@ -240,7 +241,7 @@ class Session:
         metrics = heads_and_bodies(message.payload)
         birth = self._born.get(stretch.device_id)
         if birth is None or not all(head in birth.heads for head, _ in metrics):
-            return (birth is None or birth.confirmed) and self._send_birth_for(stretch, birth)
+            return self._send_birth_for(stretch, birth)
         most = self._outlet.most_bytes("DDATA", stretch.device_id)
         stretch.next_id = message.id + 1
         pieces, left_out = self._data.pieces(message, metrics, birth, most, historical=True)
@@ -248,9 +249,11 @@ class Session:
         return True
 
     def _must_wait(self, device_id: str) -> bool:
-        """Whether the review owes the device a birth or a death first."""
+        """Whether the review owes the device a birth or a death first, or the broker has yet to take its birth."""
         device = self._device(device_id)
         birth = self._born.get(device_id)
+        if birth and not birth.confirmed:
+            return True
         if device.state == "alive":
             return not (birth and birth.alive and birth.version == device.version)
         return device.state == "forming" or bool(birth and birth.alive)
