@@ -3,7 +3,9 @@
 from contextlib import closing
 
 from opcua2mqtt.cli.check.broker import check_broker
+from opcua2mqtt.cli.check.server import check_source
 from opcua2mqtt.config import config_from_data
+from opcua2mqtt.config.retained import BrowsedNames
 from tests.support.bridge import source
 from tests.support.subscriber import Subscriber
 from tests.support.waiting import wait_until
@@ -81,7 +83,7 @@ def test_what_is_retained_stays_true(rig):
     assert wait_for_quality(broker, "BadNoCommunication", ["machine"])["machine"]["value"] is None
 
 
-def test_a_state_above_the_brokers_limit_is_named_and_not_left_stale(rig):
+async def test_a_state_above_the_brokers_limit_is_named_and_not_left_stale(rig):
     plc = rig.simulator_thread(line_period=3600, counter_period=3600)
     broker = rig.broker(config=["max_packet_size 1000"])
     config = configuration(broker, plc.endpoint, [TEMP])
@@ -94,6 +96,11 @@ def test_a_state_above_the_brokers_limit_is_named_and_not_left_stale(rig):
     bridge.wait_for_event("snapshot.too_large", topic="uns/state")
     wait_until(lambda: "uns/Double_2" in retained(broker), "the browsed name to give way")
     assert "uns/state" not in retained(broker)
+
+    loaded = config_from_data(config, rig.folder, {})
+    names = {finding.name for finding in await check_source(loaded.sources[0], BrowsedNames(loaded.sources))}
+    assert "Double_2" in names
+    assert "Double" not in names
 
 
 async def test_check_warns_of_a_broker_that_retains_nothing(rig):

@@ -1,9 +1,9 @@
-"""Finds streams that would retain on one topic, where each would overwrite or clear what the other keeps true."""
+"""Keeps streams from retaining on one topic, where each would overwrite or clear what the other keeps true."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from opcua2mqtt.config.groups import Group, Stream
+from opcua2mqtt.config.groups import Group, Source, Stream
 from opcua2mqtt.config.problems import KeyPath, excerpt
 from opcua2mqtt.model import Subtree
 
@@ -22,15 +22,44 @@ class Retainer(NamedTuple):
         return self.stream.broker, self.stream.topic.partition("{name}")[0]
 
     def topics(self) -> list[str]:
-        """Those that the configuration fixes. A name that browsing finds is kept off them when it is found."""
-        topic = self.stream.topic
-        if "{name}" not in topic:
-            return [topic]
-        return [topic.replace("{name}", spec.name) for spec in self.group.nodes if not isinstance(spec.target, Subtree)]
+        return fixed_topics(self.group, self.stream)
 
     def __str__(self) -> str:
         group = f"the group {excerpt(self.group.id)} of " if self.group.id else ""
         return f"format: {self.stream.format} of {group}the source {excerpt(self.source_id)}"
+
+
+def fixed_topics(group: Group, stream: Stream) -> list[str]:
+    """Those that the configuration fixes. A name that browsing finds is kept off them when it is found."""
+    if "{name}" not in stream.topic:
+        return [stream.topic]
+    return [stream.topic.replace("{name}", spec.name) for spec in group.nodes if not isinstance(spec.target, Subtree)]
+
+
+class BrowsedNames:
+    """Grants browsed names as a running bridge does, for a command that publishes nothing."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._owners = {  # by broker and topic
+            (stream.broker, topic): (source.id, group.id, stream)
+            for source in sources
+            for group in source.groups
+            for stream in group.streams
+            if stream.owns_topics
+            for topic in fixed_topics(group, stream)
+        }
+
+    def claim(self, source_id: str, group: Group, name: str) -> bool:
+        """Returns False if the name would retain on another stream's topic."""
+        wanted = {
+            (stream.broker, stream.topic.replace("{name}", name)): (source_id, group.id, stream)
+            for stream in group.streams
+            if stream.owns_topics and not stream.is_snapshot
+        }
+        if any(self._owners.get(topic, owner) != owner for topic, owner in wanted.items()):
+            return False
+        self._owners.update(wanted)
+        return True
 
 
 def shared_topics(retainers: Sequence[Retainer]) -> Iterator[tuple[KeyPath, str]]:

@@ -15,6 +15,7 @@ from opcua2mqtt.cli.check.server import check_source
 from opcua2mqtt.cli.check.sessions import check_sessions
 from opcua2mqtt.cli.choosing import SourceId, choose_source
 from opcua2mqtt.config import Config, Source, load_config
+from opcua2mqtt.config.retained import BrowsedNames
 from opcua2mqtt.errors import ConfigError
 from opcua2mqtt.logs import configure_logs
 from opcua2mqtt.pki import check_files
@@ -44,6 +45,7 @@ async def _check(config: Config, sources: list[Source]) -> report.Findings:
     findings: dict[str, dict[str, list[Finding]]] = {}  # by source id and endpoint
     redundant = {source.id for source in sources if source.config.backup_endpoints}
     slots = asyncio.Semaphore(_SERVERS_AT_ONCE)
+    names = BrowsedNames(config.own_sources())
     by_server = defaultdict(list)
     for source in sources:
         findings[source.id] = {server.endpoint: [] for server in source.config.servers}
@@ -57,7 +59,7 @@ async def _check(config: Config, sources: list[Source]) -> report.Findings:
         """They take turns, since a PLC has few sessions to give."""
         async with slots:
             for source in sharing:
-                findings_of(source).extend(await check_source(source, is_redundant=source.id in redundant))
+                findings_of(source).extend(await check_source(source, names, is_redundant=source.id in redundant))
             logged_in = [source for source in sharing if _has_logged_in(findings_of(source))]
             if len(logged_in) > 1:
                 findings_of(logged_in[-1]).append(await check_sessions(logged_in))

@@ -1,11 +1,14 @@
 """The check of each node: that it exists and can be read, its type, and what a subscription is granted for it."""
 
+from functools import partial
+
 from opcua2mqtt.cli.check.findings import Finding, Result
 from opcua2mqtt.cli.check.history import check_history
 from opcua2mqtt.cli.check.subscription import check_subscription
 from opcua2mqtt.cli.progress import Progress
 from opcua2mqtt.codes import StatusCodes, is_bad, status_name
 from opcua2mqtt.config import Group, Source
+from opcua2mqtt.config.retained import BrowsedNames
 from opcua2mqtt.model import NOT_GOOD, Tag
 from opcua2mqtt.opcua.inspect.describe import Description, describe
 from opcua2mqtt.opcua.nodes.refusals import REFUSALS
@@ -31,8 +34,8 @@ _FIXES = {
 _OTHER_FIX = "Look for this status in the PLC's diagnostics, and run the check again"
 
 
-async def check_nodes(session: Session, source: Source, group: Group) -> list[Finding]:
-    resolver = Resolver(session)
+async def check_nodes(session: Session, source: Source, group: Group, names: BrowsedNames) -> list[Finding]:
+    resolver = Resolver(session, partial(names.claim, source.id, group))
     tags = await resolver.resolve(group.nodes, in_topic=group.names_in_topic)
     nodes = {tag.name: tag.node_id for tag in tags if tag.node_id}
     with Progress(f"{source.id}: nodes read", len(nodes)) as progress:

@@ -12,6 +12,7 @@ from opcua2mqtt.cli.check.findings import Finding, failed, passed
 from opcua2mqtt.cli.check.level import check_level
 from opcua2mqtt.cli.check.nodes import check_nodes
 from opcua2mqtt.config import Source
+from opcua2mqtt.config.retained import BrowsedNames
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.model import NodeId
 from opcua2mqtt.opcua.inspect.one_off import discover, in_session
@@ -44,9 +45,9 @@ _ITEM_LIMITS = (
 )
 
 
-async def check_source(source: Source, *, is_redundant: bool = False) -> list[Finding]:
+async def check_source(source: Source, names: BrowsedNames, *, is_redundant: bool = False) -> list[Finding]:
     """On the server at its `endpoint`."""
-    checker = _Checker(source, is_redundant)
+    checker = _Checker(source, names, is_redundant)
     try:
         await checker.run()
     except BridgeError as error:
@@ -59,10 +60,11 @@ async def check_source(source: Source, *, is_redundant: bool = False) -> list[Fi
 class _Checker:
     """Goes through the stages for one source, and keeps the findings of those that it has passed."""
 
-    def __init__(self, source: Source, is_redundant: bool) -> None:
+    def __init__(self, source: Source, names: BrowsedNames, is_redundant: bool) -> None:
         self.done: dict[str, Finding] = {}
         self.nodes: list[Finding] = []
         self._source = source
+        self._names = names
         self._config = source.config
         self._is_redundant = is_redundant
 
@@ -104,7 +106,7 @@ class _Checker:
                 self.nodes += await check_events(session, group.id, group.events, self._config.reconnect.resume_window)
                 items += 1
                 continue
-            findings = await check_nodes(session, self._source, group)
+            findings = await check_nodes(session, self._source, group, self._names)
             self.nodes += findings
             if group.mode == "subscribe":
                 items += sum(each.check == "node" and each.result != "failed" for each in findings)
