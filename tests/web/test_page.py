@@ -6,7 +6,9 @@ from itertools import groupby
 import pytest
 from selenium.webdriver.common.keys import Keys
 
+from opcua2mqtt.model import AlarmList
 from opcua2mqtt.status import GapStatus, ServerStatus
+from tests.events.making import alarm
 from tests.web.browser import start_browser
 from tests.web.plant import CYLINDER, add_plant, add_troubles
 from tests.web.site import BAD_SENSOR_FAILURE, Site, add_group, add_source, add_unfound_tag, receive
@@ -37,6 +39,18 @@ def test_a_redundant_source_names_the_server_in_use_and_why(browser, site):
     browser.shows(".servers .code", "opc.tcp://a:1", "opc.tcp://b:1")
     assert browser.texts(".servers .facts") == [HTML, "fit · a was left"]
     assert browser.texts(".servers .line:last-child .badge") == ["in use"]
+
+
+def test_alarms_are_listed_with_the_most_urgent_first(browser, site):
+    group = add_group(add_source(site.status, "press"), "alarms", {}, mode="events")
+    alarms = group.alarms = AlarmList()
+    alarms.update(alarm("Door", 900, active=False))
+    alarms.update(alarm("Level", 700, message=HTML))
+    browser.open(site)
+    browser.shows("#alarms .name", "Tank Level", "Tank Door")
+    assert browser.texts("#alarms .badge") == ["active, not acknowledged", "back to normal, not acknowledged"]
+    assert browser.texts("#alarms .message") == [HTML, "High"]
+    assert browser.texts("#alarm-section .warning") == ["May be out of date for press/alarms."]
 
 
 def test_the_last_gaps_are_listed_newest_first(browser, site):
