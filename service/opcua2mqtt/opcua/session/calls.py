@@ -97,13 +97,14 @@ class Session:
         results: list[R] = []
         while done < len(items):
             part = items[done : done + sizes.size(service)]
+            had_worked = sizes.has_worked(service, len(part))
             try:
                 results.append(await call(part))
                 sizes.succeeded(service, len(part))
             except LinkError as error:
                 status = error.status if isinstance(error, ServiceError) else None
                 if status is None or status == StatusCodes.BadTimeout or self.channel.transport.failure:
-                    sizes.unanswered(service, len(part))
+                    sizes.unanswered(service, len(part), had_worked=had_worked)
                     raise
                 if status in TOO_MUCH and len(part) > 1:
                     sizes.refused(service, len(part))

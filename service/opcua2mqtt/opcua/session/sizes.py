@@ -46,9 +46,16 @@ class CallSizes:
         self.learned[service] = (count + 1) // 2
         log.debug("server.call_shrunk", source=self.source_id, service=service, items=self.learned[service])
 
-    def unanswered(self, service: str, count: int) -> None:
+    def has_worked(self, service: str, count: int) -> bool:
+        """To be asked before a call, so that all the calls under which one link ends are judged alike."""
+        return count <= self._proven.get(service, 0)
+
+    def unanswered(self, service: str, count: int, *, had_worked: bool) -> None:
         """The call timed out or the link ended under it. A size that has worked is blamed only the second time."""
-        if count > max(_FLOOR, self._proven.pop(service, 0)):
+        if count <= _FLOOR:
+            return
+        self._proven.pop(service, None)
+        if not had_worked:
             self.lessons += 1
             self.learned[service] = max(_FLOOR, min(count // 2, _CAUTIOUS))
             log.info("server.call_shrunk", source=self.source_id, service=service, items=self.learned[service])
