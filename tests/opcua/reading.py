@@ -21,7 +21,8 @@ async def reading(server, nodes=("ns=1;s=a",), store=None, sink=None, **config):
         status=SourceStatus("plc", server.endpoint), sink=sink or ListSink(), store=store or DictStore()
     )
     found.group = found.status.add_group("", "subscribe")
-    found.task = asyncio.create_task(SourceReader(configured, lambda _: found.sink, found.store, found.status).run())
+    found.reader = SourceReader(configured, lambda _: found.sink, found.store, found.status)
+    found.task = asyncio.create_task(found.reader.run())
     try:
         yield found
     finally:

@@ -44,6 +44,7 @@ class Publisher:
         self._rate = RateLimit(config.max_rate) if config.max_rate else None
         self._keepalive = KeepAlive(int(config.keepalive))
         self._backoff = Backoff(0.5, 10)
+        self._has_tried = False  # whether an attempt has connected or failed
 
     async def run(self) -> None:
         retry = retry_if_exception_type((aiomqtt.MqttError, PkiError))
@@ -56,13 +57,14 @@ class Publisher:
         """Waits until the backlog is empty, and the broker has had one chance to hear our status."""
         with suppress(TimeoutError):
             async with asyncio.timeout(grace):
-                while len(self._backlog) or (self._status.state == "connecting" and not self._status.reason):
+                while len(self._backlog) or not self._has_tried:
                     await asyncio.sleep(0.02)
 
     async def _attempt(self) -> None:
         async with self._login.connect(self._keepalive.seconds) as connection:
             connection.ended.add_done_callback(lambda _: self._wake.set())
             window = Window(connection, self._rate, self._wake.set)
+            self._has_tried = True
             self._report_connected()
             try:
                 await self._greet(connection, window)
@@ -148,6 +150,7 @@ class Publisher:
     def _report_failure(self, state: RetryCallState) -> None:
         error = state.outcome.exception() if state.outcome else None
         assert error is not None
+        self._has_tried = True
         status = self._status
         reason = describe(error, status.key)
         if reason != status.reason:

@@ -97,19 +97,20 @@ class RunningGroups:
         memory: Memory,
         reconnect: ReconnectConfig,
         budget: QueueBudget,
-        on_progress: Callable[[], None],
+        on_streaming: Callable[[], None],
     ) -> None:
-        """`readers` may change, with a call of `edited`. `on_progress` follows each group's start or failure."""
+        """`readers` may change, with a call of `edited`. `on_streaming` comes once, when each streams or has failed."""
         self._session = session
         self._readers = readers
         self._memory = memory
         self._reconnect = reconnect
         self._budget = budget
-        self._on_progress = on_progress
+        self._on_streaming: Callable[[], None] | None = on_streaming
         self._catalog = Catalog(session)
         self._publishing = Publishing(session, self._catalog)
         self._history = HistoryReader(session, self._catalog)
         self._running: dict[str, _Running] = {}
+        self._streaming: set[str] = set()
         self._failed: set[str] = set()  # groups that have not streamed since their last failure
         self._edited = asyncio.Event()
         self.edited()
@@ -153,6 +154,7 @@ class RunningGroups:
             ]:
                 await cancel(self._running[group_id].task)
                 self._running.pop(group_id).reader.status.streaming = False
+                self._streaming.discard(group_id)
                 self._failed.discard(group_id)
                 self._catalog.variables.pop(group_id, None)
                 self._memory.abandon(group_id)
@@ -161,8 +163,13 @@ class RunningGroups:
             for group_id, reader in self._readers.items():
                 if group_id not in self._running:
                     self._running[group_id] = _Running(reader, reader.schedule, self._start(self._keep_reading(reader)))
-            self._on_progress()
+            self._note_progress()
             await self._edited.wait()
+
+    def _note_progress(self) -> None:
+        if self._on_streaming and self._streaming | self._failed >= self._readers.keys():
+            self._on_streaming()
+            self._on_streaming = None
 
     async def _delete_abandoned(self) -> None:
         abandoned = set(self._memory.abandoned)
@@ -184,6 +191,7 @@ class RunningGroups:
                     losses = 0
                 losses += isinstance(failure, SubscriptionLost)
                 self._memory.abandon(group_id)
+                self._streaming.discard(group_id)
                 self._failed.add(group_id)
                 if losses >= _MAX_LOSSES or self._failed >= self._readers.keys():
                     raise
@@ -213,12 +221,13 @@ class RunningGroups:
         def on_streaming() -> None:
             streaming.set()
             reader.sink.reading_began()
-            if not reader.status.streaming:
+            if group.id not in self._streaming:
+                self._streaming.add(group.id)
                 self._failed.discard(group.id)
                 reader.status.streaming = True
                 reader.status.reason = None
                 reader.status.changed()
-                self._on_progress()
+                self._note_progress()
 
         reader.status.streaming = False
         if group.interval is not None:
@@ -256,4 +265,4 @@ class RunningGroups:
         status.streaming = False
         status.reason = str(failure)
         status.changed()
-        self._on_progress()
+        self._note_progress()

@@ -1,12 +1,9 @@
 """What a source says about its connection, in the status and in the log."""
 
-import time
-from collections.abc import Iterable
-
 import structlog
 
 from opcua2mqtt.opcua.session.connect import Link
-from opcua2mqtt.status import GroupStatus, SourceStatus
+from opcua2mqtt.status import SourceStatus
 
 log = structlog.get_logger()
 
@@ -16,21 +13,11 @@ class SourceReport:
 
     def __init__(self, status: SourceStatus) -> None:
         self._status = status
-        self._streaming_since: float | None = None
 
-    def end_attempt(self) -> float:
-        """Returns the seconds for which it streamed."""
-        since = self._streaming_since
-        self._streaming_since = None
-        return 0 if since is None else time.monotonic() - since
-
-    def note_progress(self, groups: Iterable[GroupStatus]) -> None:
-        """The source streams once each group does, or has failed."""
+    def note_streaming(self) -> None:
         status = self._status
-        if self._streaming_since is None and all(group.streaming or group.reason for group in groups):
-            self._streaming_since = time.monotonic()
-            status.enter("streaming")
-            log.info("source.streaming", source=status.id, endpoint=status.endpoint, nodes=status.tag_count)
+        status.enter("streaming")
+        log.info("source.streaming", source=status.id, endpoint=status.endpoint, nodes=status.tag_count)
 
     def note_retry(self, reason: str, wait: float) -> None:
         status = self._status

@@ -1,6 +1,7 @@
 """The one owner of a source's connection: it connects, gets a session, runs the groups in it, and connects again."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 from opcua2mqtt.config import Group, Source
@@ -49,6 +50,7 @@ class SourceReader:
         self._budget = QueueBudget(self._queues_changed)
         self._readers: dict[str, GroupReader] = {}
         self._running: RunningGroups | None = None
+        self._streaming_since: float | None = None  # in this attempt
         self.edit(source)
 
     @property
@@ -58,7 +60,7 @@ class SourceReader:
 
     def forgive(self) -> None:
         """Servers that have refused us are asked again when they are next needed."""
-        self._servers.choice.forgive()
+        self._servers.forgive()
 
     def edit(self, source: Source) -> None:
         """Takes up a change of the groups."""
@@ -96,26 +98,27 @@ class SourceReader:
         self._memory.load((reader.group, reader.sink) for reader in self._readers.values())
         choice = self._servers.choice
         try:
-            server = choice.next_server()
-            while server:
+            while server := await self._servers.next_rested():
                 await self._attempt(server)
-                if server := choice.next_server():
-                    self._report.note_retry(self._servers.trouble, choice.rest_of(server))
+                if upcoming := choice.next_server():
+                    self._report.note_retry(self._servers.trouble, choice.rest_of(upcoming))
             self._report.note_final_refusal(self._servers.trouble)
         except asyncio.CancelledError:
             self._status.enter("stopped")
             raise
 
     async def _attempt(self, server: Server) -> None:
+        self._streaming_since = None
         try:
             peer = await self._servers.take_turn(server)
             await self._connect(server, peer, again=False)
             await self._connect(server, peer, again=True)  # see Resumer.establish and Handover.establish
         except PassedOver:
-            self._report.end_attempt()
+            pass
         # A certificate's file may be missing for a moment while a secret is replaced.
         except (LinkError, PkiError, AuthFailed) as failure:
-            self._servers.note_failure(server, failure, self._report.end_attempt())
+            since = self._streaming_since
+            self._servers.note_failure(server, failure, 0 if since is None else time.monotonic() - since)
         else:
             raise AssertionError("a connection with a session ends only by raising")
 
@@ -165,7 +168,7 @@ class SourceReader:
         self._report.note_revised(revised.of_session(session.timeout, reconnect.resume_window) if subscribed else [])
         self._name_server()
         self._running = RunningGroups(
-            session, self._readers, self._memory, reconnect, self._budget, self._note_progress
+            session, self._readers, self._memory, reconnect, self._budget, self._note_streaming
         )
         beside = [session.keep_alive(min(session.timeout / 3, HEARTBEAT))]
         if self._servers.is_redundant:
@@ -184,5 +187,6 @@ class SourceReader:
         if memory.ticket and link.channel.token == memory.ticket.token and await link.close_session():
             await memory.forget()
 
-    def _note_progress(self) -> None:
-        self._report.note_progress(reader.status for reader in self._readers.values())
+    def _note_streaming(self) -> None:
+        self._streaming_since = time.monotonic()
+        self._report.note_streaming()

@@ -90,6 +90,7 @@ class Node:
         self._backoff = Backoff(0.5, 10)
         self._session: Session | None = None
         self._host_left = False
+        self._is_connected = False
 
     async def run(self) -> None:
         retry = retry_if_exception_type((aiomqtt.MqttError, PkiError))
@@ -102,7 +103,7 @@ class Node:
         """Waits until the backlog is empty, unless it is kept for a primary host that is not there."""
         with suppress(TimeoutError):
             async with asyncio.timeout(grace):
-                while len(self._backlog) and (self._commands.host_online or self._status.state != "connected"):
+                while len(self._backlog) and (self._commands.host_online or not self._is_connected):
                     await asyncio.sleep(0.02)
 
     async def _attempt(self) -> None:
@@ -124,11 +125,13 @@ class Node:
                 record.move_bd_seq(-1)
             raise
         finally:
+            self._is_connected = False
             self._commands.connection_ended()
 
     async def _serve(self, connection: Connection, death: bytes) -> None:
         window = Window(connection, self._rate, self._wake.set)
         outlet = Outlet(self._node, window.terms, window.add)
+        self._is_connected = True
         self._report_connected()
         try:
             await self._publish(connection, window, outlet)

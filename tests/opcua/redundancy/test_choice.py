@@ -223,3 +223,11 @@ def test_a_refused_password_is_not_tried_again_until_that_is_asked_for():
     assert plant.contacted == "ab"
     plant.choice.forgive()
     assert plant.read_for(15) == "a"
+
+
+def test_a_server_that_refused_long_ago_is_asked_again_before_the_source_ends():
+    plant = Plant(a=Refused(), b=255)
+    assert plant.connect() == "b"
+    plant.answers = {"a": 255, "b": AuthFailed()}
+    plant.lose(streamed=3600)
+    assert plant.connect() == "a"

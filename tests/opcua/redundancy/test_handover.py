@@ -187,6 +187,20 @@ async def test_the_session_outlasts_a_search_that_finds_nothing_better(pair):
     assert (first.calls["CreateSession"], read.sink.gaps) == (1, [])
 
 
+async def test_a_server_that_is_forgiven_is_asked_at_once_while_the_other_is_in_maintenance(pair):
+    first, second = pair
+    first.set_level(0)
+    activate = second.script["ActivateSession"]
+    second.script["ActivateSession"] = lambda peer: peer.answer(b"", StatusCodes.BadUserAccessDenied)
+    async with reading(first, backup_endpoints=[second.endpoint]) as read:
+        await until(lambda: "BadUserAccessDenied" in (read.status.reason or ""))
+        second.script["ActivateSession"] = activate
+        read.reader.forgive()
+        await until(lambda: read.sink.values)
+    assert read.sink.endpoint == second.endpoint
+    assert first.calls["CreateSession"] == 1
+
+
 @pytest.mark.parametrize("damage", [b"[]", b'{"attempts": 5}', b'{"attempts": {}, "in_use": "gone", "identity": []}'])
 async def test_a_record_that_cannot_be_used_costs_only_the_memory_of_the_server(pair, damage):
     first, second = pair

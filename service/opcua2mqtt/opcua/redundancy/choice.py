@@ -5,7 +5,7 @@
 - The server in use goes first after a restart, and once after a lost link, since only there can a gap be avoided.
 - While the server in use is healthy, no other is contacted. So the bridge never goes back merely because it could.
 - Level 0 is left at once. Any other low level must last before a search begins, and longer after each such move.
-- The source ends only when every server has refused it for good.
+- The source ends only when every server has refused it for good, and lately: an old refusal may have been mended.
 
 A source without backups is a set of one, whose level nobody asks for.
 """
@@ -58,7 +58,7 @@ class ServerChoice:
 
     def next_server(self) -> Server | None:
         """The one to connect to, after `wait_for` it. None if all have refused us for good."""
-        if all(server.given_up for server in self.servers):
+        if all(server.given_up and self.rest_of(server) for server in self.servers):
             return None
         self._first = self._first or self._untried() or self._best()
         if self._first is None:
@@ -136,6 +136,8 @@ class ServerChoice:
         for server in self.servers:
             if server.refused:
                 server.rests_until = -math.inf
+                if self._first not in self._tried:  # it was only the one with the shortest wait
+                    self._first = None
 
     # While one server is being read:
 

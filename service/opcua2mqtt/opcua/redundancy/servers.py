@@ -28,6 +28,7 @@ class Servers:
         self.is_redundant = bool(config.backup_endpoints)
         self._store = store
         self._status = status
+        self._forgiven = asyncio.Event()
         record = store.load_attempts()
         of_set, in_use, self.identity = _load_set(record)  # the identity is that of the server in use
         attempts = {config.endpoint: Attempts.load(record)} | of_set
@@ -47,6 +48,20 @@ class Servers:
         if not self.is_redundant:
             return servers[0].failure or ""
         return "; ".join(f"{server.endpoint}: {server.condition}" for server in servers if server.condition)
+
+    async def next_rested(self) -> Server | None:
+        """The one to connect to, once its rest is over. None if all have refused us for good."""
+        while (server := self.choice.next_server()) and (rest := self.choice.rest_of(server)):
+            self._forgiven.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(rest):
+                    await self._forgiven.wait()
+        return server
+
+    def forgive(self) -> None:
+        """A server that has refused us need not wait for the end of another's rest, which may be a day away."""
+        self.choice.forgive()
+        self._forgiven.set()
 
     async def take_turn(self, server: Server) -> str:
         """Waits until it may be contacted, and counts that as done. Returns its `peer_digest`, or raises PkiError."""

@@ -51,6 +51,7 @@ class TriggerReader:
         self._on_streaming: Callable[[], None]
         self._is_subscribed = False
         self._is_planned = False
+        self._refusal: str | None = None
         # The trigger is none of the group's tags, so it has a status and a catalog apart from theirs.
         self._trigger_status = GroupStatus(group.id, group.mode, changed=self._report)
         self._subscriber = Subscriber(
@@ -126,10 +127,11 @@ class TriggerReader:
         if not (self._is_subscribed and self._is_planned):
             return
         reason = next((f"the trigger is refused: {why}" for why in trigger.refused.values()), None)
-        if reason and reason == status.reason:
+        if reason and reason == self._refusal:
             return
+        self._refusal = reason
         self._on_streaming()
-        if reason or status.revised != trigger.revised:
+        if reason != status.reason or status.revised != trigger.revised:
             status.streaming = reason is None
             status.reason = reason
             status.revised = trigger.revised
