@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import sys
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -47,6 +48,8 @@ def run_loop(main: Coroutine[Any, Any, T]) -> T:
     # What exists now lives as long as the process, so the collector need not look at it again and again.
     gc.freeze()
     gc.set_threshold(20_000)
+    # While a thread computes, the loop waits this long for the interpreter after each of its system calls.
+    sys.setswitchinterval(0.0005)
     with asyncio.Runner() as runner:
         runner.get_loop().set_default_executor(_DaemonThreads())
         return runner.run(main)

@@ -21,6 +21,15 @@ class Band(NamedTuple):
     on_server: bool  # whether the server has accepted a filter for it
 
 
+class Match(NamedTuple):
+    """How some tags fit into a table. Finding that out is the slow part of adopting them."""
+
+    handles: list[int]  # of each tag
+    new: list[Tag]
+    edited: dict[int, Tag]
+    retired: set[int]
+
+
 class Reading(NamedTuple):
     """A tag with its last value."""
 
@@ -69,34 +78,45 @@ class TagTable:
         return len(self.tags) - len(self.retired)
 
     def add(self, tag: Tag) -> int:
-        self.version = next(_versions)
-        self.tags.append(tag)
-        self.names.append(tag.name)
-        self._last.values.append(None)
-        if self._last.natives:
-            self._last.natives.append(NO_NATIVE)
-        self._newest.append(None)
-        for column in (self._last.source_ticks, self._last.server_ticks, self._received_us):
-            column.append(0)
+        self.extend([tag])
         return len(self.tags) - 1
 
-    def adopt(self, tags: Sequence[Tag]) -> list[int]:
-        """Makes these the current tags and returns their handles. One with a known name and node keeps its own."""
+    def extend(self, tags: Sequence[Tag]) -> None:
+        self.version = next(_versions)
+        self.tags += tags
+        self.names += [tag.name for tag in tags]
+        self._last.values += [None] * len(tags)
+        if self._last.natives:
+            self._last.natives += [NO_NATIVE] * len(tags)
+        self._newest += [None] * len(tags)
+        for column in (self._last.source_ticks, self._last.server_ticks, self._received_us):
+            column += [0] * len(tags)
+
+    def match(self, tags: Sequence[Tag]) -> Match:
+        """A tag with a known name and node keeps its handle. It changes nothing."""
         known = {(tag.name, tag.node_id): handle for handle, tag in enumerate(self.tags)}
-        handles = []
+        match = Match([], [], {}, set(range(len(self.tags))))
         for tag in tags:
             handle = known.get((tag.name, tag.node_id))
             if handle is None:
-                handle = self.add(tag)
+                handle = len(self.tags) + len(match.new)
+                match.new.append(tag)
             elif tag != self.tags[handle]:
-                self.version = next(_versions)
-                self.tags[handle] = tag
-            handles.append(handle)
-        retired = set(range(len(self.tags))).difference(handles)
-        if retired != self.retired:
-            self.version = next(_versions)
+                match.edited[handle] = tag
+            match.handles.append(handle)
+            match.retired.discard(handle)
+        return match._replace(retired=set(match.retired))  # a set does not shrink
+
+    def adopt(self, tags: Sequence[Tag], match: Match | None = None) -> list[int]:
+        """Makes these the current tags and returns their handles. `match` is theirs, for the table as it is now."""
+        handles, new, edited, retired = match or self.match(tags)
+        if new or edited or retired != self.retired:
+            self.extend(new)  # which raises the version, also with nothing new
+        for handle, tag in edited.items():
+            self.tags[handle] = tag
+        if returned := self.retired - retired:  # what they held when they left is no longer current
             self._unpack()
-            for handle in retired | self.retired:
+            for handle in returned:
                 self._received_us[handle] = 0
         self.retired = retired
         return handles
@@ -173,7 +193,7 @@ class TagTable:
         """The last value of each of these tags that has one."""
         self._unpack()
         self._last.handles = range(len(self.tags))
-        batch = self._last.take([handle for handle in handles if self._received_us[handle]])
+        batch = self._last.take([each for each in handles if self._received_us[each] and each not in self.retired])
         batch.received_us = now_us()
         batch.origin = "keyframe"
         return batch

@@ -9,13 +9,15 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping
+from itertools import repeat
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from opcua2mqtt.backoff import Backoff
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.config import Group, ReconnectConfig
 from opcua2mqtt.errors import LinkError, ServiceError
-from opcua2mqtt.model import Subtree, Tag
+from opcua2mqtt.model import Subtree, Tag, from_columns
 from opcua2mqtt.opcua.events.subscriber import EventSubscriber
 from opcua2mqtt.opcua.history.filler import Filler
 from opcua2mqtt.opcua.history.reader import HistoryReader
@@ -48,9 +50,9 @@ class GroupReader:
         self.sink = sink
         sink.reading_ended()
         self.status = status
-        for spec in group.nodes:  # so that they are shown while the server is away
-            if not isinstance(spec.target, Subtree):
-                status.tags.add(Tag(spec.name, None, spec))
+        # So that they are shown while the server is away.
+        specs = [spec for spec in group.nodes if not isinstance(spec.target, Subtree)]
+        status.tags.extend(from_columns(Tag, [spec.name for spec in specs], repeat(None), specs, repeat(0)))
 
     @property
     def group(self) -> Group:
@@ -71,8 +73,10 @@ class GroupReader:
     def claim_queues(self, budget: QueueBudget, reconnect: ReconnectConfig) -> None:
         """A first estimate, so that the group that is ready first does not take the queues of all."""
         group = self.group.subscribed
-        alike = {(spec.sampling_interval, spec.queue_size): spec for spec in group.nodes}
-        counts = Counter((spec.sampling_interval, spec.queue_size) for spec in group.nodes if group.mode == "subscribe")
+        specs = group.nodes if group.mode == "subscribe" else ()
+        queue_settings = attrgetter("sampling_interval", "queue_size")
+        alike = dict(zip(map(queue_settings, specs), specs, strict=True))
+        counts = Counter(map(queue_settings, specs))
         requests: Counter[ItemRequest] = Counter()
         for key, count in counts.items():
             requests[item_request(alike[key], group.subscribe, reconnect, fixed=True)] += count

@@ -38,7 +38,8 @@ class Loss(NamedTuple):
 
 
 def _opened(row: Row, queue: Queue, remaining: dict[int, Stored]) -> OpenRow:
-    return OpenRow(row.id, next(iter(remaining)), queue, row.since_us, row.size, remaining)
+    first_id = next(iter(remaining))
+    return OpenRow(row.id, first_id, queue, row.since_us, row.size, remaining, follows=first_id - 1)
 
 
 class Ledger:
@@ -142,7 +143,7 @@ class Ledger:
         """Oldest first, from the one that may hold the message after this id."""
         while after < queue.newest_id:
             row = queue.last_read
-            if row is None or not row.first_id - 1 <= after < row.id:
+            if row is None or not row.follows <= after < row.id:
                 row = self._read(queue, Store.row_after, after)
             if row is None:
                 return
@@ -239,6 +240,7 @@ class Ledger:
             if len(rows) == len(entries) and (queue.last_read is None or queue.last_read.id == queue.newest_id):
                 # Its broker keeps up, and need not read it back from the file.
                 queue.last_read = _opened(row, queue, as_stored(entries[index], row.id - row.messages + 1))
+                queue.last_read.follows = queue.newest_id  # the ids in between are those of other queues
             self._count(queue, row.messages, row.size)
             queue.newest_id = row.id
             size += row.size

@@ -44,3 +44,4 @@ class OpenRow:
     since_us: int
     size: int  # as it is in the file
     remaining: dict[int, Stored]  # by id, in order
+    follows: int  # its queue has no other row above this id and below its own

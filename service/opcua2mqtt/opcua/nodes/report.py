@@ -1,5 +1,6 @@
 """What a group's status and the log say about its tags: which are refused, and which have come and gone."""
 
+from itertools import filterfalse
 from typing import Any
 
 from opcua2mqtt.codes import status_name
@@ -29,7 +30,8 @@ class NodeReport:
     def note_tags(self, table: TagTable, refused: dict[int, int], configured: tuple[NodeSpec, ...]) -> None:
         """`refused` has the status of each handle that gives no values."""
         refusals_differ = self._note_refused(table, refused)
-        working = {table.names[handle]: table.tags[handle].spec for handle in table.handles() if handle not in refused}
+        idle = table.retired.union(refused)
+        working = {tag.name: tag.spec for handle, tag in enumerate(table.tags) if handle not in idle}
         working_differ = self._note_working(working, configured)
         if refusals_differ or working_differ:
             self._status.changed()
@@ -55,9 +57,9 @@ class NodeReport:
         self._working = working
         if before is None or before.keys() == working.keys():
             return False
-        still_configured = set(configured)
-        status.appeared = sorted(working.keys() - before.keys())
-        status.vanished = sorted(before.keys() - working.keys())
+        status.appeared = sorted(filterfalse(before.__contains__, working))
+        status.vanished = sorted(filterfalse(working.__contains__, before))
+        still_configured = set(configured if status.vanished else ())
         status.missing = [name for name in status.vanished if before[name] in still_configured]
         for event, names in (("nodes.appeared", status.appeared), ("nodes.vanished", status.vanished)):
             if names:

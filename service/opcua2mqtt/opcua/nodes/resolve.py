@@ -6,10 +6,11 @@ from typing import NamedTuple
 from opcua2mqtt.codes import StatusCodes, status_name
 from opcua2mqtt.model import MAX_NODES, BrowsePath, NodeId, NodeSpec, Subtree, Tag
 from opcua2mqtt.opcua.nodes.globs import Globs
-from opcua2mqtt.opcua.nodes.naming import settle_names
+from opcua2mqtt.opcua.nodes.naming import settle_names, settling
 from opcua2mqtt.opcua.nodes.paths import Parts, Refusal, find_paths
 from opcua2mqtt.opcua.nodes.refusals import FORBIDDEN, MISSING
 from opcua2mqtt.opcua.nodes.tree import TreeTooLarge, walk
+from opcua2mqtt.opcua.pacing import paced
 from opcua2mqtt.opcua.session.browsing import TOO_MANY, Reference
 from opcua2mqtt.opcua.session.calls import Session
 
@@ -50,14 +51,14 @@ class Resolver:
         await self._look_up([spec for spec in specs if not isinstance(spec.target, NodeId)], again)
         self.reasons = {}
         tags = []
-        for spec in specs:
+        async for spec in paced(specs):
             if isinstance(spec.target, NodeId):
                 tags.append(self._tag(spec.name, _with_index(spec.target, namespaces), spec))
             elif isinstance(spec.target, BrowsePath):
                 found = self._paths[spec.target.parts]
                 tags.append(self._tag(spec.name, found if isinstance(found, Refusal) else found.node, spec))
         if self._subtrees:
-            self._add_subtrees(specs, tags, in_topic)
+            await self._add_subtrees(specs, tags, in_topic)
         return tags
 
     async def _look_up(self, specs: list[NodeSpec], again: Collection[NodeSpec]) -> None:
@@ -87,7 +88,7 @@ class Resolver:
             tree = await walk(self._session, start, Globs(subtree.include, subtree.exclude))
         except TreeTooLarge as error:
             return _Found({}, Refusal(TOO_MANY, f"{error}; {_NARROW}"))
-        variables = {branch.node: branch.path for branch in tree.variables}
+        variables = {branch.node: branch.path async for branch in paced(tree.variables)}
         failures = [(branch.status, branch.path or branch.name) for branch in tree.failed]
         closed = tuple(f"{path} ({status_name(status)})" for status, path in failures if status in _CLOSED)
         for status, path in failures:
@@ -99,23 +100,25 @@ class Resolver:
             return _Found({}, Refusal(StatusCodes.BadNoMatch, f"there is no variable below it{patterns}"))
         return _Found(variables, closed=closed)
 
-    def _add_subtrees(self, specs: Sequence[NodeSpec], tags: list[Tag], in_topic: bool) -> None:
+    async def _add_subtrees(self, specs: Sequence[NodeSpec], tags: list[Tag], in_topic: bool) -> None:
         """Configured names go first, then each subtree's in the configuration's order."""
         taken = {tag.name for tag in tags}
-        present = {(tag.name, tag.node_id) for tag in tags}
+        present = {(tag.name, tag.node_id) async for tag in paced(tags)}
         for spec in specs:
             if not isinstance(spec.target, Subtree):
                 continue
             variables, refusal, _ = self._subtrees[spec.target]
             # A variable that is listed by itself under the same name keeps that entry's settings.
-            new = {node: path for node, path in variables.items() if (path, node) not in present}
+            new = {node: path async for node, path in paced(variables.items()) if (path, node) not in present}
             if len(tags) + len(new) > MAX_NODES:
                 reason = f"with it the source has more than the limit of {MAX_NODES:,} nodes; {_NARROW}"
                 new = {}
                 refusal = Refusal(TOO_MANY, reason)
-            names = settle_names(list(new.values()), taken, in_topic=in_topic, claim=self._claim)
-            tags += [Tag(name, node, spec) for name, node in zip(names, new, strict=True)]
-            present.update((path, node) for node, path in new.items())
+            steps = settling(list(new.values()), taken, in_topic=in_topic, claim=self._claim)
+            names = {place: name async for place, name in paced(steps)}
+            async for name, (node, path) in paced(zip(names.values(), new.items(), strict=True)):
+                tags.append(Tag(name, node, spec))
+                present.add((path, node))
             if refusal:
                 tags.append(self._tag(settle_names([spec.name], taken, in_topic=in_topic)[0], refusal, spec))
 

@@ -8,12 +8,14 @@ from asyncua import ua
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.model import MAX_DEPTH, MAX_NODES, NodeId
 from opcua2mqtt.opcua.nodes.globs import Globs
+from opcua2mqtt.opcua.pacing import paced
 from opcua2mqtt.opcua.session.browsing import (
     MAX_REFERENCES,
     OBJECT,
     TEXT_PER_REFERENCE,
     TOO_MANY,
     VARIABLE,
+    Browsed,
     Reference,
     browse,
     weight,
@@ -84,7 +86,8 @@ async def walk(
             parents = level[first : first + _AT_A_TIME]
             nodes = [parent.node for parent in parents]
             results = await browse(session, nodes, node_classes=OBJECT | VARIABLE, most=references_left)
-            for parent, (_, references) in zip(parents, results, strict=True):
+            browsed = list(zip(parents, results, strict=True))
+            async for parent, (_, references) in paced(browsed, _references_in):
                 # Each child's path repeats its parent's.
                 references_left -= weight(references) + len(references) * len(parent.path) // TEXT_PER_REFERENCE
             if references_left < 0 or any(result.status == TOO_MANY for result in results):
@@ -92,7 +95,7 @@ async def walk(
                     f"it has more than the limit of {MAX_REFERENCES:,} folders, variables and properties,"
                     " where long names count as several"
                 )
-            for parent, (status, references) in zip(parents, results, strict=True):
+            async for parent, (status, references) in paced(browsed, _references_in):
                 below += walker.add(parent, status, sorted(references, key=order))
             if len(walker.tree.variables) > MAX_NODES:
                 raise TreeTooLarge(f"it has more than the limit of {MAX_NODES:,} variables")
@@ -102,6 +105,10 @@ async def walk(
     if level and depth is None:
         raise TreeTooLarge(f"it is deeper than the limit of {MAX_DEPTH} levels")
     return walker.tree
+
+
+def _references_in(browsed: tuple[Branch, Browsed]) -> int:
+    return len(browsed[1].references)
 
 
 class _Walker:

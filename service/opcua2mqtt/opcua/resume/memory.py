@@ -8,6 +8,7 @@ import struct
 from collections.abc import Iterable
 
 from opcua2mqtt.config import Group
+from opcua2mqtt.opcua.pacing import aside
 from opcua2mqtt.opcua.resume import session_file
 from opcua2mqtt.opcua.resume.digests import plan_digest
 from opcua2mqtt.opcua.resume.session_file import StoredSession
@@ -144,14 +145,20 @@ class GroupMemory:
     async def end_change(self, group: Group, *, tags_differ: bool) -> None:
         """The items are now as this configuration has them."""
         monitored = self.monitored
+        size = len(monitored.tags.tags)
         if group is not self._planned:
+            monitored.plan = await aside(size, lambda: plan_digest(group, self._memory.resume_window))
             self._planned = group
-            monitored.plan = plan_digest(group, self._memory.resume_window)
-        state = monitored.plan, dict(monitored.subscriptions), hash(tuple(monitored.items.items()))
+        items = await aside(size, lambda: _items_digest(monitored))
+        state = monitored.plan, dict(monitored.subscriptions), items
         if tags_differ or state != self._dumped_for:
+            self.dumped = await aside(size, lambda: session_file.dump_group(monitored))
             self._dumped_for = state
-            self.dumped = session_file.dump_group(monitored)
         self.changing = False
         await self._memory.save()
         if self._sink.items.confirmed_id != monitored.id:
             self._sink.note_items(self._sink.items._replace(confirmed_id=monitored.id))
+
+
+def _items_digest(monitored: Monitored) -> int:
+    return hash(tuple(hash(pair) for pair in monitored.items.items()))

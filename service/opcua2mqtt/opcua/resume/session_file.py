@@ -51,6 +51,7 @@ def dump(session: StoredSession, groups: dict[str, bytes]) -> bytes:
 
 
 def dump_group(monitored: Monitored) -> bytes:
+    """It may run in a thread, while arriving values add to `bulks`."""
     table = monitored.tags
     terms = {each: number for number, each in enumerate(sorted(monitored.terms, key=repr))}
     stored = {
@@ -65,7 +66,7 @@ def dump_group(monitored: Monitored) -> bytes:
             (handle, item.subscription_id, item.id, terms[item.terms]) for handle, item in monitored.items.items()
         ],
         "bands": list(table.bands.items()),
-        "sizes": [(handle, bulk.size) for handle, bulk in monitored.bulks.items() if bulk.size],
+        "sizes": [(handle, bulk.size) for handle, bulk in monitored.bulks.copy().items() if bulk.size],
         "response_bytes": monitored.response_bytes,
         "selection": monitored.selection,
     }

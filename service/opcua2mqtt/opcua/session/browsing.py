@@ -10,6 +10,7 @@ from asyncua import ua
 from opcua2mqtt.codes import StatusCodes, is_bad
 from opcua2mqtt.errors import ServiceError
 from opcua2mqtt.model import MAX_NODES, NodeId
+from opcua2mqtt.opcua.pacing import paced
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.session.sizes import TOO_MUCH
 from opcua2mqtt.opcua.wire import encode
@@ -132,7 +133,7 @@ class _Browser:
             except ServiceError:
                 await self._release(points)
                 raise
-            for place, page in zip(unfinished, pages, strict=True):
+            async for place, page in paced(zip(unfinished, pages, strict=True), lambda each: len(each[1].references)):
                 if is_bad(page.status):
                     results[place] = Browsed(page.status, [])
                 else:
@@ -155,7 +156,8 @@ class _Browser:
     async def _pages(self, request: encode.Request, count: int) -> list[_Page]:
         reader = await self._session.channel.call(request)
         with decoding():
-            pages = [_read_page(reader) for _ in range(result_count(reader, count))]
+            unread = (_read_page(reader) for _ in range(result_count(reader, count)))
+            pages = [page async for page in paced(unread, lambda page: len(page.references))]
         if any(isinstance(each.node.namespace, str) for page in pages for each in page.references):
             indexes = await self._session.namespaces()
             pages = [page._replace(references=_with_indexes(page.references, indexes)) for page in pages]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from opcua2mqtt.errors import LinkError
 from opcua2mqtt.model import MAX_RESPONSE_BYTES
+from opcua2mqtt.opcua.subscription.gathering import GATHERING
 from opcua2mqtt.opcua.wire import encode
 from opcua2mqtt.opcua.wire.channel import Channel
 from opcua2mqtt.opcua.wire.replies import Reply
@@ -36,6 +37,7 @@ class Inbox:
         self._wanted = _FIRST_REQUESTS
         self._most = _MAX_REQUESTS
         self._woken = asyncio.Event()
+        self._arrived_at = 0.0
 
     def __bool__(self) -> bool:
         return bool(self._answers)
@@ -64,7 +66,13 @@ class Inbox:
             limit = f"the limit of {_MAX_BYTES >> 20} MiB"
             self._channel.transport.fail(LinkError(f"the server's responses pile up past {limit}"))
         self._answers.append(Answer(reply, asked_for))
-        self._woken.set()
+        now = time.monotonic()
+        take_at = GATHERING.take_at(self, now, self._arrived_at)
+        self._arrived_at = now
+        if take_at is None:
+            self._woken.set()
+        else:
+            reply.get_loop().call_at(take_at, self._woken.set)
 
     def take(self) -> Answer:
         answer = self._answers.popleft()

@@ -1,13 +1,14 @@
 """Brings a group's subscriptions and monitored items in line with what we ask."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 
 import structlog
 
 from opcua2mqtt.codes import is_bad, status_name
 from opcua2mqtt.errors import ServiceError
 from opcua2mqtt.opcua.nodes.refusals import REFUSALS
+from opcua2mqtt.opcua.pacing import paced
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.subscription import sizing
 from opcua2mqtt.opcua.subscription.calls import create_subscription, delete_subscriptions, modify_subscription
@@ -50,8 +51,8 @@ class Items:
         self._refused = {}
         if not monitored.subscriptions:
             await self._add_subscription()
-        await self._delete([handle for handle in items if handle not in requests or handle in dead])
-        await self._change([handle for handle, item in items.items() if item.terms.requested != requests[handle]])
+        await self._delete([handle async for handle in paced(items) if handle not in requests or handle in dead])
+        await self._change([h async for h, item in paced(items.items()) if item.terms.requested != requests[h]])
         await self._create([handle for handle in requests if handle not in items and handle not in self._refused])
         self._note_terms()
         await self.tune_subscriptions()
@@ -62,8 +63,8 @@ class Items:
     async def tune_subscriptions(self) -> None:
         """Publishes fast enough for the queues that were granted, in responses that their values cannot burst."""
         subscriptions = self._monitored.subscriptions
-        queue_sizes = ((handle, item.terms.queue_size) for handle, item in self._monitored.items.items())
-        request = self._subscription_request(queue_sizes)
+        items = self._monitored.items
+        request = self._subscription_request(items, lambda handle: items[handle].terms.queue_size)
         for number, current in list(subscriptions.items()):
             subscriptions[number] = await modify_subscription(
                 self._session, number, current, request, self._resume_window
@@ -91,15 +92,15 @@ class Items:
             await delete_items(self._session, subscription_id, [grant.id])
         return not is_bad(grant.status)
 
-    def _subscription_request(self, queue_sizes: Iterable[tuple[int, int]]) -> SubscriptionRequest:
+    def _subscription_request(self, handles: Container[int], queue_size: Callable[[int], int]) -> SubscriptionRequest:
         bulks = self._monitored.bulks
-        large = [(bulk.size, size) for handle, size in queue_sizes if (bulk := bulks.get(handle)) and bulk.size]
+        large = [(bulk.size, queue_size(handle)) for handle, bulk in bulks.items() if bulk.size and handle in handles]
         max_values, self._monitored.response_bytes = sizing.response_size(large)
         request = sizing.subscription_request(self._publishing_interval, self._monitored.terms, max_values)
         return request._replace(keep_alive=0) if self.eager_keep_alive else request
 
     async def _add_subscription(self) -> int:
-        request = self._subscription_request((handle, each.queue_size) for handle, each in self._requests.items())
+        request = self._subscription_request(self._requests, lambda handle: self._requests[handle].queue_size)
         number, subscription = await create_subscription(self._session, request, self._resume_window)
         self._monitored.subscriptions[number] = subscription
         return number
@@ -116,8 +117,11 @@ class Items:
         items = self._monitored.items
         unchanged = []
         for subscription_id, part in self._by_subscription(handles).items():
-            encoded = [encode.item_to_modify(items[handle].id, self._parameters(handle)) for handle in part]
-            for handle, grant in zip(part, await modify_items(self._session, subscription_id, encoded), strict=True):
+            encoded = [
+                encode.item_to_modify(items[handle].id, self._parameters(handle)) async for handle in paced(part)
+            ]
+            grants = await modify_items(self._session, subscription_id, encoded)
+            async for handle, grant in paced(zip(part, grants, strict=True)):
                 item = items[handle]
                 if not is_bad(grant.status):
                     self._record(handle, subscription_id, grant._replace(id=item.id))
@@ -163,8 +167,11 @@ class Items:
         tags = self._monitored.tags.tags
         no_room = []
         without_filter = []
-        encoded = [encode.item_to_create(node, self._parameters(h)) for h in handles if (node := tags[h].node_id)]
-        for handle, grant in zip(handles, await create_items(self._session, subscription_id, encoded), strict=True):
+        encoded = [
+            encode.item_to_create(node, self._parameters(h)) async for h in paced(handles) if (node := tags[h].node_id)
+        ]
+        grants = await create_items(self._session, subscription_id, encoded)
+        async for handle, grant in paced(zip(handles, grants, strict=True)):
             if not is_bad(grant.status):
                 self._record(handle, subscription_id, grant)
             elif grant.status == NO_ROOM:

@@ -16,6 +16,7 @@ from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.structures import Catalog
 from opcua2mqtt.opcua.subscription.calls import SubscriptionLost, delete_subscriptions, raise_if_fatal
+from opcua2mqtt.opcua.subscription.gathering import GATHERING
 from opcua2mqtt.opcua.subscription.inbox import Answer, Inbox
 from opcua2mqtt.opcua.subscription.monitored import Subscription
 from opcua2mqtt.opcua.subscription.recorder import Recorder
@@ -72,6 +73,12 @@ class Publishing:
         self._inbox.wake()
 
     async def run(self) -> None:
+        try:
+            await self._run()
+        finally:
+            GATHERING.note(self._inbox, None)
+
+    async def _run(self) -> None:
         while True:
             keyframes_at = (recorder.keyframe_due_at or math.inf for recorder in self._ready())
             await self._inbox.wait(min(self._silence.next_deadline, *keyframes_at, math.inf))
@@ -107,6 +114,7 @@ class Publishing:
     def _send_requests(self) -> None:
         subscriptions = self._subscriptions()
         self._silence.watch(subscriptions, time.monotonic())
+        GATHERING.note(self._inbox, min((each.publishing_interval for each in subscriptions.values()), default=None))
         if self._unfinished:
             self._unfinished = {number: at for number, at in self._unfinished.items() if number in subscriptions}
         if not subscriptions or self._failure or self._channel.transport.failure:

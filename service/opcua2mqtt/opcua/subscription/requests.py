@@ -8,6 +8,7 @@ from opcua2mqtt.model import Tag
 from opcua2mqtt.opcua.nodes.deadband import find_bands
 from opcua2mqtt.opcua.nodes.survey import FIXED, survey
 from opcua2mqtt.opcua.nodes.watch import Nodes
+from opcua2mqtt.opcua.pacing import paced
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.subscription.monitored import ItemRequest, Monitored
 from opcua2mqtt.opcua.subscription.sizing import QueueBudget, item_request
@@ -32,11 +33,13 @@ class Requests:
         tags = monitored.tags.tags
         new = {
             h: node
-            for h in handles
+            async for h in paced(handles)
             if not (h in monitored.bulks and h in monitored.items) and (node := tags[h].node_id)
         }
         monitored.bulks.update(zip(new, await survey(self._session, list(new.values())), strict=True))
-        banded = {h: tags[h] for h in handles if tags[h].spec.deadband and (h in new or not self._knows_band(h))}
+        banded = {
+            h: tags[h] async for h in paced(handles) if tags[h].spec.deadband and (h in new or not self._knows_band(h))
+        }
         for (handle, tag), found in zip(
             banded.items(), await find_bands(self._session, list(banded.values())), strict=True
         ):
@@ -49,13 +52,13 @@ class Requests:
         known = self._monitored.found_bands.get(handle)
         return known is not None and known[0] == self._monitored.tags.tags[handle].spec.deadband
 
-    def of(self, handles: Collection[int]) -> dict[int, ItemRequest]:
+    async def of(self, handles: Collection[int]) -> dict[int, ItemRequest]:
         """By handle, within the source's budget. Equal requests are one object, as there may be 200,000."""
         monitored = self._monitored
         block = self._nodes.group.subscribe
         shared: dict[tuple[object, ...], ItemRequest] = {}
         requests = {}
-        for handle in handles:
+        async for handle in paced(handles):
             tag: Tag = monitored.tags.tags[handle]
             fixed = monitored.bulks.get(handle, FIXED).fixed
             known = monitored.found_bands.get(handle) if tag.spec.deadband else None
@@ -70,4 +73,4 @@ class Requests:
             requests[handle] = shared[key]
         self._budget.claim(self._nodes.group.id, Counter(requests.values()))
         cut = {request: self._budget.cut(request) for request in shared.values()}
-        return {handle: cut[request] for handle, request in requests.items()}
+        return {handle: cut[request] async for handle, request in paced(requests.items())}

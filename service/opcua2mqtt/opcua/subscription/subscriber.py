@@ -10,6 +10,7 @@ from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.nodes.refusals import MISSING
 from opcua2mqtt.opcua.nodes.survey import FIXED, Bulk
 from opcua2mqtt.opcua.nodes.watch import Nodes
+from opcua2mqtt.opcua.pacing import aside
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
 from opcua2mqtt.opcua.structures import Catalog
@@ -98,15 +99,16 @@ class Subscriber:
         monitored = self._monitored
         table = monitored.tags
         group = self._nodes.group
+        match = await aside(len(table.tags) + len(tags), lambda: table.match(tags))
         self._unread.before_change(monitored, tags)
         table_before = len(table.tags), table.retired
-        table.adopt(tags)
+        table.adopt(tags, match)
         dead = self._dead
         self._dead = set()
         handles = await self._find_readable(dead)
         await self._describer.describe_all()
         await self._requests.look_at(handles)
-        if self._changes_items(self._requests.of(handles)) and not self._recorder.caught_up.is_set():
+        if self._changes_items(await self._requests.of(handles)) and not self._recorder.caught_up.is_set():
             # What the queues hold from an outage must be judged by the sizes that they had then.
             on_streaming()
             await self._recorder.caught_up.wait()
@@ -136,7 +138,7 @@ class Subscriber:
     async def _update_items(self, handles: list[int], dead: set[int]) -> dict[int, int]:
         """Returns the status of each of these handles that is left without an item."""
         monitored = self._monitored
-        requests = self._requests.of(handles)
+        requests = await self._requests.of(handles)
         if (
             monitored.subscriptions
             and not dead
@@ -152,7 +154,7 @@ class Subscriber:
         if await self._items.queues_are_too_large(requests, refused):
             self._nodes.log.info("source.queues_refused", effect="each tag gets the smallest queue")
             self._budget.refused()
-            refused = await self._reconcile(self._requests.of(handles), set())
+            refused = await self._reconcile(await self._requests.of(handles), set())
         return refused
 
     async def _reconcile(self, requests: dict[int, ItemRequest], dead: set[int]) -> dict[int, int]:

@@ -71,4 +71,4 @@ def _share_an_entry(some: list[Tag], others: list[Tag]) -> bool:
     """A refused subtree has not its variables' names, and a tag from a stored session has nothing but its name."""
     names = {tag.name for tag in others}
     specs = {tag.spec for tag in others}
-    return any(tag.name in names or tag.spec in specs for tag in some)
+    return bool(others) and any(tag.name in names or tag.spec in specs for tag in some)
