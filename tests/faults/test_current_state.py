@@ -1,11 +1,17 @@
 """What a subscriber that comes late finds on a real broker, after one fault and another."""
 
+import asyncio
 from contextlib import closing
 
+from opcua2mqtt.app.sources import Sources
 from opcua2mqtt.cli.check.broker import check_broker
 from opcua2mqtt.cli.check.server import check_source
 from opcua2mqtt.config import config_from_data
 from opcua2mqtt.config.retained import BrowsedNames
+from opcua2mqtt.opcua.nodes import watch
+from opcua2mqtt.status import Status
+from opcua2mqtt.stream import Printer
+from tests.outbox.box import until
 from tests.support.bridge import source
 from tests.support.subscriber import Subscriber
 from tests.support.waiting import wait_until
@@ -101,6 +107,28 @@ async def test_a_state_above_the_brokers_limit_is_named_and_not_left_stale(rig):
     names = {finding.name for finding in await check_source(loaded.sources[0], BrowsedNames(loaded.sources))}
     assert "Double_2" in names
     assert "Double" not in names
+
+
+async def test_a_browsed_name_gives_way_to_a_source_that_is_added(rig, monkeypatch):
+    monkeypatch.setattr(watch, "_FIRST_BROWSE_AGAIN", 3600)  # which would mend it too, but late
+    plc = rig.simulator_thread(line_period=3600, counter_period=3600)
+    publish = {"format": "tag", "topic": "uns/{name}"}
+    browsing = source("a", plc.endpoint, [{"browse": "/Objects/Press"}], publish)
+    added = source("b", plc.endpoint, [STATE | {"name": "Temp"}], publish)
+    config = config_from_data({"sources": [browsing, added]}, rig.folder, {})
+    status = Status()
+
+    def names():
+        tags = status.sources["a"].groups[""].tags
+        return {tags.names[handle] for handle in tags.handles()}
+
+    async with asyncio.TaskGroup() as tasks:
+        sources = Sources(tasks, config, status, Printer(), lambda _source: None, lambda: None)
+        await sources.apply(config.sources[:1])
+        await until(lambda: "Temp" in names())
+        await sources.apply(config.sources)
+        await until(lambda: "Temp_2" in names() and "Temp" not in names())
+        await sources.stop()
 
 
 async def test_check_warns_of_a_broker_that_retains_nothing(rig):

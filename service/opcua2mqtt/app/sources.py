@@ -84,9 +84,10 @@ class Sources:
             running = self._running.get(source.id)
             if running is None:
                 self._start(source)
-            elif running.source != source:
+                continue
+            if running.source != source:
                 self._configure_groups(running, source)
-                running.reader.edit(source)
+            running.reader.edit(source)  # if it is unchanged, a name that it browsed may still have to give way
         self._writers.clear_unused_topics()
         self._check()
 
