@@ -189,7 +189,7 @@ class RunningGroups:
             try:
                 await self._read(reader)
             except LinkError as failure:
-                await self._raise_unless_only_its_own(group_id, failure)
+                await self._raise_unless_only_its_own(reader.group, failure)
                 if time.monotonic() - started >= STEADY_AFTER:
                     backoff.reset()
                     losses = 0
@@ -208,13 +208,17 @@ class RunningGroups:
             await self._delete_abandoned()
             await self._session.channel.sleep(wait)
 
-    async def _raise_unless_only_its_own(self, group_id: str, failure: LinkError) -> None:
-        """A request that timed out may be cured by a new connection, which costs nothing where all can be resumed."""
+    async def _raise_unless_only_its_own(self, group: Group, failure: LinkError) -> None:
+        """A request that timed out may be cured by a new connection, which costs nothing where all can be resumed.
+
+        A group that is read whole would repeat its Read there at once, and a dead device would end that connection too.
+        """
         if isinstance(failure, SubscriptionLost):
             return
         timed_out = not isinstance(failure, ServiceError) or failure.status == StatusCodes.BadTimeout
-        remembered = self._memory.groups.get(group_id)
-        if timed_out and (len(self._readers) == 1 or (remembered and remembered.dumped and not remembered.changing)):
+        remembered = self._memory.groups.get(group.id)
+        resumable = remembered and remembered.dumped and not remembered.changing
+        if timed_out and (len(self._readers) == 1 or (resumable and not group.is_read_whole)):
             raise failure
         await self._session.raise_unless_alive(failure)
 
