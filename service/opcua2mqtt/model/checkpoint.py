@@ -24,7 +24,7 @@ class TriggerState(NamedTuple):
     handle: int
     value: Any  # the last Good one
     latest: tuple[int, int] | None  # if the last firing is among them: its timestamp, and its earliest by our clock
-    unstored_since_us: int | None  # the earliest of the others
+    unstored_since_us: int | None  # the earliest of the others, and of any that are passing unseen
 
 
 class Checkpoint(NamedTuple):

@@ -122,6 +122,21 @@ def test_a_record_does_not_stand_if_values_of_the_trigger_were_lost_after_its_fi
     assert (trigger.recorded, trigger.has_in_gap(1000, "lost")) == ([], True)
 
 
+def test_a_time_without_a_good_value_stays_a_gap_after_an_older_record_and_a_restart():
+    trigger = Trigger("change", 0)
+    trigger.sample(1000, 1)
+    trigger.read(1100, shows=1)
+    trigger.sample(1500, BAD)
+    (firing,) = trigger.firings.confirmed  # its record takes along the gap as it stands
+    assert trigger.firings.unstored_since(without=firing) <= at(1500)
+    restarted = Trigger("change", BAD)
+    restarted.firings.restore(trigger.firings.state(without=firing))
+    assert [gap.from_us <= at(1500).wall_us and gap.until_next_message for gap in restarted.gaps] == [True]
+    trigger.firings.note_stored()
+    trigger.sample(2000, 1)
+    assert trigger.firings.unstored_since() is None
+
+
 def waiting_records():
     trigger = Trigger("change", 0)
     for part in range(1, MAX_WAITING + 3):

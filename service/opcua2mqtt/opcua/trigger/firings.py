@@ -4,11 +4,12 @@
 - A Read gives what the PLC holds now, which is the last firing's. So only the latest firing is ever read.
 - What was read is held back until the trigger is known not to have fired again by then. Its value in that same Read
   cannot show this alone: a pulse may have fallen and risen again, with both still in the server's queue.
-- While the trigger cannot be followed, any number of firings may pass unseen. That time is a gap.
+- While the trigger cannot be followed, any number of firings may pass unseen. That time is a gap. An older
+  record may tell it before it has ended, so its start is kept until then, also across connections.
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ MAX_WAITING = 16  # records that wait for room. With that many, nothing more is 
 
 OVERTAKEN = "the trigger fired again before a record was read"
 NOT_GOOD = "the trigger's value was not Good"
-_NOT_STORED = "reading stopped while records waited for room"
+_NOT_STORED = "reading stopped while records waited for room, or while the trigger could not be followed"
 
 
 class Sample(NamedTuple):
@@ -70,6 +71,7 @@ class Firings:
         self._value: Any = None
         self._latest: Firing | None = None  # until another follows it, or it is stored
         self._blind: Gap | None = None  # lasts until the next Good value
+        self._blind_since: Instant | None = None  # the start of that
 
     @property
     def value(self) -> Any:
@@ -92,6 +94,7 @@ class Firings:
         if self._blind and self._handle is not None:
             self._declare(self._blind._replace(to_us=Instant.now().wall_us))
         self._blind = None
+        self._blind_since = None
         if sample.handle != self._handle:  # the first value, or that of another node at the same path
             self._end_latest(earliest, OVERTAKEN)
         elif fires(self._when, self._value, sample.value):
@@ -103,6 +106,7 @@ class Firings:
     def lose_sight(self, gap: Gap) -> None:
         """Values of the trigger are missing after those that were taken."""
         self._blind = gap
+        self._blind_since = self._blind_since or Instant.at(gap.from_us)
         self._declare(gap)
         self._end_latest(None, gap.cause)
 
@@ -150,16 +154,21 @@ class Firings:
         if self._handle is None:
             return None
         latest = None if self._latest is without else self._latest
-        earlier = [each for each in self.confirmed if each is not without and each is not latest]
+        lost_since = self._earliest(each for each in self.confirmed if each is not without and each is not latest)
         return TriggerState(
             self._handle,
             self._value,
             (latest.timestamp_us, latest.earliest.wall_us) if latest else None,
-            earlier[0].earliest.wall_us if earlier else None,
+            lost_since.wall_us if lost_since else None,
         )
 
     def unstored_since(self, *, without: Firing | None = None) -> Instant | None:
-        return next((each.earliest for each in (*self.confirmed, self._latest) if each and each is not without), None)
+        return self._earliest(each for each in (*self.confirmed, self._latest) if each and each is not without)
+
+    def _earliest(self, firings: Iterable[Firing]) -> Instant | None:
+        """Of these, and of any that are passing unseen."""
+        moments = (self._blind_since, *(firing.earliest for firing in firings))
+        return min((moment for moment in moments if moment), default=None)
 
     def restore(self, state: TriggerState) -> None:
         """For a subscription that goes on after the last value that was taken. The latest firing is read again."""
