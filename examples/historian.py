@@ -17,13 +17,20 @@ db.executescript("""
 
 def store(client, userdata, message):
     """The broker gets its acknowledgement only after this has returned, so a crash here loses nothing."""
-    record = json.loads(message.payload)
+    try:
+        record = json.loads(message.payload)
+        time_ms = record["source_timestamp_ms"] or record["server_timestamp_ms"] or record["received_at_ms"]
+        value = record["value"]
+        status = record["status_code"]
+    except (ValueError, LookupError, TypeError):  # after a crash the broker would send it again, for ever
+        print(f"Skipped a message on {message.topic!r} that is not a record", flush=True)
+        return
+    if isinstance(value, list | dict) or (isinstance(value, int) and value >= 2**63):  # SQLite has no type for these
+        value = json.dumps(value)
     attributes = dict(getattr(message.properties, "UserProperty", []))
     tag = message.topic.removeprefix("history/")
-    time_ms = record["source_timestamp_ms"] or record["server_timestamp_ms"] or record["received_at_ms"]
-    value = json.dumps(record["value"]) if isinstance(record["value"], list | dict) else record["value"]
     with db:
-        db.execute("INSERT OR IGNORE INTO readings VALUES (?, ?, ?, ?)", (tag, time_ms, value, record["status_code"]))
+        db.execute("INSERT OR IGNORE INTO readings VALUES (?, ?, ?, ?)", (tag, time_ms, value, status))
         if gap := attributes.get("opcua.gap"):
             start, end = map(int, gap.split("-"))
             db.execute("INSERT OR IGNORE INTO gaps VALUES (?, ?, ?)", (attributes["opcua.source"], start, end))

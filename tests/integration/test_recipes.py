@@ -1,5 +1,6 @@
 """Runs the examples behind docs/recipes.md, with only their addresses changed."""
 
+import json
 import shutil
 import sqlite3
 import sys
@@ -55,6 +56,8 @@ def test_the_historian_stores_each_value_once_through_its_own_crash(rig, broker,
     first = subscriber.wait_for("history/press/cycles")[0]
     historian.kill()
     subscriber.publish(first.topic, first.raw, [("opcua.source", "press"), ("opcua.gap", "10-20")])
+    subscriber.publish("history/note", b"no record", [])
+    subscriber.publish("history/press/mask", json.dumps(first.payload | {"value": 2**64 - 1}).encode(), [])
     published = subscriber.wait_for("history/press/cycles", len(subscriber.on(first.topic)) + 3)
     expected = sorted({(each.payload["source_timestamp_ms"], each.payload["value"]) for each in published})
     historian.start()
@@ -62,6 +65,8 @@ def test_the_historian_stores_each_value_once_through_its_own_crash(rig, broker,
         query = "SELECT time_ms, value FROM readings WHERE tag = 'press/cycles' AND time_ms <= ? ORDER BY time_ms"
         wait_until(lambda: db.execute(query, expected[-1][:1]).fetchall() == expected, "each value once")
         assert wait_until(lambda: db.execute("SELECT * FROM gaps").fetchall()) == [("press", 10, 20)]
+        masks = wait_until(lambda: db.execute("SELECT value FROM readings WHERE tag = 'press/mask'").fetchall())
+        assert masks == [(str(2**64 - 1),)]
 
 
 def test_a_record_for_each_part(rig, broker):
