@@ -35,7 +35,8 @@ class AlarmStreams:
         return self.alarms.complete and self._presence.state == "present"
 
     def _alarms_changed(self) -> None:
-        if self._waiting_as != self._is_current:
+        """A reader may go on for a moment after its group was removed."""
+        if self._waiting_as != self._is_current and self._presence.state != "stopped":
             self._publish(self._streams)
 
     def _publish(self, streams: list[StreamWriter]) -> None:

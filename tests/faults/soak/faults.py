@@ -9,7 +9,7 @@ from tests.faults.plant import SECURED, Plant
 from tests.faults.plcs import NodePlc, SimulatedPlc
 from tests.faults.soak.edge import add_sparkplug
 
-CAPACITY = 2000  # the outbox is full after five seconds without the broker
+CAPACITY = 3000  # the outbox is full after five seconds without the broker
 WINDOW = 20  # seconds of resume_window
 
 
