@@ -8,7 +8,8 @@ import pytest
 
 from opcua2mqtt.model import Band, Gap
 from opcua2mqtt.model.fill import Findings, Part
-from opcua2mqtt.outbox import FULL
+from opcua2mqtt.outbox import CORRUPT, FULL, Loss
+from opcua2mqtt.stream.clock_log import ClockLog
 from opcua2mqtt.stream.gap_list import GapList
 from tests.formats.batches import make_batch, make_source, make_table
 from tests.outbox.box import attribute, group, is_waiting, source, stream, until
@@ -195,6 +196,70 @@ async def test_a_message_too_large_for_the_outbox_is_unfilled_and_no_new_gap(mak
     assert await is_waiting(task)
     task.cancel()
     assert history_values(box.take()) == [2]
+
+
+async def test_a_longer_limit_does_not_make_up_for_a_start_that_was_passed_over(make_box, tags):
+    box = make_box(plc(backfill=0.0004))
+    await tell(box, tags)
+    await box.groups["a"].history.next_fill()
+    [edited] = plc()
+    box.groups["a"].configure(edited, edited.groups[0])
+    task = await fill_with(box, tags, found([1], 2000))
+    await until(lambda: listed(box) == [(1000, 2000, "partly_filled")])
+    task.cancel()
+
+
+async def fill_whole(box, tags, gap=GAP):
+    await tell(box, tags, gap)
+    task = await fill_with(box, tags, found([1], gap.to_us))
+    await until(lambda: (gap.from_us, gap.to_us, "filled") in listed(box))
+    task.cancel()
+
+
+async def test_history_that_the_broker_cannot_take_leaves_its_own_gap_partly_filled(make_box, tags):
+    box = make_box(plc())
+    await fill_whole(box, tags)
+    await fill_whole(box, tags, Gap(2000, 3000, "a cause"))
+    box.outbox.backlog("mqtt").count_left_out(box.take()[-2], 1, ["a"])
+    box.reopen()
+    assert listed(box) == [(1000, 2000, "partly_filled"), (2000, 3000, "filled")]
+    assert box.status.sources["a"].last_gaps[0].unfilled == ("a",)
+
+
+async def test_history_that_is_lost_with_a_corrupt_outbox_is_not_filled(make_box, tags):
+    box = make_box(plc())
+    await fill_whole(box, tags)
+    box.groups["a"].lost(Loss(None, 0, 0, Gap.of_unknown_start(CORRUPT)))
+    assert listed(box)[0] == (1000, 2000, "partly_filled")
+
+
+async def test_a_gap_inside_one_that_is_filled_is_read_all_the_same(make_box, tags):
+    box = make_box(plc())
+    await fill_whole(box, tags)
+    await tell(box, tags, Gap(1200, 1300, "a cause"))
+    assert (1200, 1300, "filling") in listed(box)
+
+
+async def test_a_gap_that_is_told_again_with_a_later_end_is_not_read_twice(make_box, tags):
+    box = make_box(plc())
+    await tell(box, tags)
+    await (await fill_with(box, tags, found([1], 1500)))
+    await tell(box, tags, GAP._replace(to_us=2100))
+    await (await fill_with(box, tags, found([2], 2000)))
+    assert listed(box) == [(1000, 2100, "filling")]
+    messages = box.take()
+    assert attribute(messages[2:], "backfill") == attribute(messages[:2], "gap") == ["1000-2000", "1000-2100"]
+
+
+def test_a_clock_that_was_set_concerns_only_the_gaps_that_began_before():
+    log = ClockLog()
+    log.note(10**10, now_us=0)
+    for number in range(1, 1000):
+        log.note(number % 2 * 500_000, now_us=number * 100)
+    assert len(log.periods) == 16
+    assert log.since(50) == [0, 10**10]
+    assert log.since(150) == [0, 500_000]
+    assert log.since(10**6) == [500_000, 500_000]
 
 
 async def test_an_edit_that_turns_it_off_ends_the_work(make_box, tags):

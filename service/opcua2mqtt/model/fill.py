@@ -12,6 +12,7 @@ class Fill(NamedTuple):
     to_us: int
     done_us: int
     clock_offset_us: int | None  # by which it has been read so far: our clock less the server's
+    offsets_us: tuple[int, ...] = ()  # the least and the greatest that this was during the gap, if known
 
     @property
     def span(self) -> tuple[int, int]:
@@ -31,3 +32,4 @@ class Findings(NamedTuple):
     parts: list[Part]  # at least one, though it may have no values
     clock_offset_us: int
     unfilled: frozenset[str]  # the tags for which some of the gap cannot be had
+    late_us: int = 0  # how far past its end the gap is to be read, since the server's clock has moved

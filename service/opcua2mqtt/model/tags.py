@@ -124,6 +124,9 @@ class TagTable:
     def handles(self) -> Iterator[int]:
         return (handle for handle in range(len(self.tags)) if handle not in self.retired)
 
+    def current_names(self) -> frozenset[str]:
+        return frozenset(self.names[handle] for handle in self.handles())
+
     def info(self, handle: int) -> TagInfo:
         return self.infos.get(handle, NO_INFO)
 

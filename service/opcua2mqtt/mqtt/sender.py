@@ -48,7 +48,7 @@ class Backlog(Protocol):
     def go_back_to(self, queue: int, message_id: int) -> None: ...
     def lend(self, *messages: Stored) -> None: ...
     def settle(self, *messages: Stored, accepted: bool) -> None: ...
-    def count_left_out(self, message: Stored, values: int) -> None: ...
+    def count_left_out(self, message: Stored, values: int, names: Sequence[str] = ()) -> None: ...
 
 
 class _Refusal(NamedTuple):
@@ -268,7 +268,7 @@ class Sender:
             log.error("snapshot.too_large", broker=self._status.key, topic=topic, bytes=size, effect=effect)
 
     def _count_too_large(self, message: Stored, names: list[str]) -> None:
-        self._backlog.count_left_out(message, len(names))
+        self._backlog.count_left_out(message, len(names), names)
         for name in names:
             if (message.source, name) not in self._named and len(self._named) < _MAX_NAMES_LOGGED:
                 self._named.add((message.source, name))

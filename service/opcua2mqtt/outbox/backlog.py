@@ -8,7 +8,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import filterfalse, groupby, islice
 
 from opcua2mqtt.model import Stored
@@ -139,6 +139,6 @@ class Backlog:
                 self._message_left(row.queue)
                 ledger.flush_if_due()
 
-    def count_left_out(self, message: Stored, values: int) -> None:
+    def count_left_out(self, message: Stored, values: int, names: Sequence[str] = ()) -> None:
         """The broker has it, but without some values that were too large for it."""
-        self._ledger.on_loss(Loss(message.queue, 1, values, None))
+        self._ledger.on_loss(Loss(message.queue, 1, values, None, message, names))

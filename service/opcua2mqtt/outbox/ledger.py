@@ -35,6 +35,8 @@ class Loss(NamedTuple):
     messages: int
     values: int
     gap: Gap | None  # None where the message that goes out names what it lacks
+    message: Stored | None = None  # that message
+    names: Sequence[str] = ()  # the tags that it lacks, if known
 
 
 def _opened(row: Row, queue: Queue, remaining: dict[int, Stored]) -> OpenRow:

@@ -117,8 +117,8 @@ class Backfill:
 
     def take(self, fill: Fill, tags: TagTable, findings: Findings) -> None:
         """What was read for this fill. It is stored by `next_fill`."""
-        if fill.from_us < fill.to_us - self._longest_us:
-            findings = findings._replace(unfilled=frozenset(tags.names[handle] for handle in tags.handles()))
+        if fill.clock_offset_us is None and fill.done_us > fill.from_us:  # it begins later than the gap does
+            findings = findings._replace(unfilled=tags.current_names())
         self._source_status.history_values += sum(len(part.batch) for part in findings.parts)
         for stream, gap in self._ready():
             if gap.done_us is not None and gap.fill(self._longest_us) == fill:

@@ -5,12 +5,13 @@ import math
 import time
 from collections.abc import Sequence
 
-from opcua2mqtt.model import Gap
+from opcua2mqtt.model import Checkpoint, Gap, TagTable, now_us
+from opcua2mqtt.outbox import Loss
 from opcua2mqtt.status import GapState, GroupStatus
 from opcua2mqtt.stream import gap_list
 from opcua2mqtt.stream.destination import Destination
 from opcua2mqtt.stream.gap_list import GapList, ListedGap
-from opcua2mqtt.stream.stream import StreamWriter
+from opcua2mqtt.stream.stream import StreamWriter, filled_span
 
 _ANNOUNCE_AGAIN = 0.5  # seconds; a cause that lasts adds a gap with every message
 
@@ -43,6 +44,22 @@ class GapBook:
         self._closed = True
         if self._announcement:
             self._announcement.cancel()
+
+    def note_clock(self, checkpoint: Checkpoint | None) -> None:
+        """Before any gap that ends at this checkpoint is told."""
+        if self._filled and checkpoint and checkpoint.clock_offset_us is not None:
+            changes = [self.lists[queue].clock.note(checkpoint.clock_offset_us, now_us()) for queue in self._filled]
+            if any(changes):
+                self.stage()
+
+    def note_lost(self, loss: Loss, tags: TagTable | None) -> None:
+        """If it is history, its gap is not filled after all. The outbox may hold some after backfill was turned off."""
+        span = (loss.gap.from_us, loss.gap.to_us) if loss.gap else loss.message and filled_span(loss.message)
+        for each in self.lists.values():
+            if span and each.cursor and loss.queue in (None, each.cursor.queue):
+                each.note_lost(span, loss.names or (tags.current_names() if tags else ()))
+                self.stage()
+                self.show()
 
     def note_declared(self, gap: Gap) -> None:
         """A snapshot tells no gap, so a group that has nothing else lists it as it is declared."""

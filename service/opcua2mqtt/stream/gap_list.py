@@ -16,6 +16,7 @@ from opcua2mqtt.model import Gap
 from opcua2mqtt.model.fill import Fill
 from opcua2mqtt.outbox import FULL
 from opcua2mqtt.status import LISTED_GAPS, GapState, GapStatus
+from opcua2mqtt.stream.clock_log import ClockLog, Period
 from opcua2mqtt.stream.cursor import Cursor
 from opcua2mqtt.stream.records import GROUP_PREFIX, dump_cursor, load_cursor
 
@@ -38,6 +39,7 @@ class ListedGap:
     clock_offset_us: int | None = None
     unfilled: list[str] = field(default_factory=list)  # the first of them
     unfilled_count: int = 0
+    offsets_us: list[int] = field(default_factory=list)  # as in Fill
 
     @property
     def span(self) -> tuple[int, int]:
@@ -49,21 +51,37 @@ class ListedGap:
         return self.state, self.done_us, self.clock_offset_us
 
     def fill(self, longest_us: int) -> Fill:
-        """What is wanted next. From now on its span stays as it is."""
+        """What is wanted next. From now on its start stays as it is."""
         if self.done_us is None:
             self.done_us = max(self.from_us, self.to_us - longest_us)
-        return Fill(self.from_us, self.to_us, self.done_us, self.clock_offset_us)
+        return Fill(self.from_us, self.to_us, self.done_us, self.clock_offset_us, tuple(self.offsets_us))
 
     def note_unfilled(self, names: Collection[str]) -> None:
         known = {*self.unfilled, *names}
         self.unfilled = nsmallest(_MAX_NAMES, known)
         self.unfilled_count = max(self.unfilled_count, len(known))
 
-    def advance(self, done_us: int, clock_offset_us: int, *, is_end_of_slice: bool) -> None:
+    def note_lost(self, names: Collection[str]) -> None:
+        """Some of its history was stored, and will not be delivered."""
+        self.note_unfilled(names)
+        self.unfilled_count = max(self.unfilled_count, 1)  # the tags may not be known
+        if self.state == "filled":
+            self.state = "partly_filled"
+
+    def advance(self, done_us: int, clock_offset_us: int, *, is_last: bool) -> None:
         self.done_us = done_us
         self.clock_offset_us = clock_offset_us
-        if is_end_of_slice and done_us >= self.to_us:
+        if is_last:
             self.state = "partly_filled" if self.unfilled_count else "filled"
+
+    def answers_for(self, gap: Gap, state: GapState) -> bool:
+        """What has been read says nothing of a later gap, which lies inside if our clock was set back."""
+        is_around = self.from_us <= gap.from_us and gap.to_us <= self.to_us
+        return self.span == (gap.from_us, gap.to_us) or (is_around and self.state == state and self.done_us is None)
+
+    def is_prolonged_by(self, gap: Gap) -> bool:
+        """Many items take long to make, so their gap is told a second time. What was read of it still holds."""
+        return self.cause == gap.cause != FULL and self.from_us == gap.from_us and self.to_us < gap.to_us
 
     def is_continued_by(self, gap: Gap) -> bool:
         """An outbox that drops its oldest messages tells one loss over and over, each time a little moved."""
@@ -78,6 +96,7 @@ class GapList:
 
     gaps: list[ListedGap] = field(default_factory=list)
     cursor: Cursor | None = None
+    clock: ClockLog = field(default_factory=ClockLog)  # kept only while its gaps are filled
 
     @property
     def waiting(self) -> list[ListedGap]:
@@ -90,17 +109,30 @@ class GapList:
 
     def add(self, gap: Gap, state: GapState) -> bool:
         """Returns whether anything has changed. A gap is told several times where a stream has several topics."""
-        if any(each.from_us <= gap.from_us and gap.to_us <= each.to_us for each in self.gaps):
+        if any(each.answers_for(gap, state) for each in self.gaps):
             return False
-        newest = self.gaps[-1] if self.gaps else None
-        can_grow = newest is not None and newest.state == state and newest.done_us is None
-        if newest and can_grow and (newest.is_continued_by(gap) or len(self.waiting) >= _MAX_WAITING):
-            newest.from_us = min(newest.from_us, gap.from_us)
-            newest.to_us = max(newest.to_us, gap.to_us)
-        else:
+        if not self._newest_takes(gap, state):
             self.gaps.append(ListedGap(gap.from_us, gap.to_us, gap.cause, state))
+        newest = self.gaps[-1]
+        newest.from_us = min(newest.from_us, gap.from_us)
+        newest.to_us = max(newest.to_us, gap.to_us)
+        newest.offsets_us = self.clock.since(newest.from_us)
         self.trim()
         return True
+
+    def _newest_takes(self, gap: Gap, state: GapState) -> bool:
+        if not self.gaps or (newest := self.gaps[-1]).state != state:
+            return False
+        if newest.done_us is not None:
+            return newest.is_prolonged_by(gap)
+        return newest.is_continued_by(gap) or len(self.waiting) >= _MAX_WAITING
+
+    def note_lost(self, span: tuple[int, int], names: Collection[str]) -> None:
+        """Stored history of these tags, from somewhere in that time, will not be delivered."""
+        for gap in self.gaps:
+            if gap.clock_offset_us is not None and gap.from_us < span[1] and span[0] < gap.to_us:
+                gap.note_lost(names)
+        self.trim()
 
     def trim(self) -> None:
         self.gaps = [gap for gap in self.gaps[:-LISTED_GAPS] if gap.state == "filling"] + self.gaps[-LISTED_GAPS:]
@@ -112,6 +144,7 @@ class GapList:
     def stop_filling(self) -> None:
         for gap in self.waiting:
             gap.state = "declared"
+        self.clock = ClockLog()
         self.trim()
 
 
@@ -150,7 +183,12 @@ def dump(lists: dict[int, GapList]) -> bytes:
     """`lists` is by the queue of each stream."""
     return orjson.dumps(
         [
-            {"queue": queue, "gaps": each.gaps, "cursor": each.cursor and dump_cursor(each.cursor)}
+            {
+                "queue": queue,
+                "gaps": each.gaps,
+                "cursor": each.cursor and dump_cursor(each.cursor),
+                "clock": list(map(tuple, each.clock.periods)),
+            }
             for queue, each in lists.items()
         ]
     )
@@ -159,7 +197,9 @@ def dump(lists: dict[int, GapList]) -> bytes:
 def load(value: bytes) -> dict[int, GapList]:
     return {
         each["queue"]: GapList(
-            [ListedGap(**gap) for gap in each["gaps"]], each["cursor"] and load_cursor(each["cursor"])
+            [ListedGap(**gap) for gap in each["gaps"]],
+            each["cursor"] and load_cursor(each["cursor"]),
+            ClockLog([Period(*period) for period in each.get("clock", ())]),
         )
         for each in orjson.loads(value)
     }

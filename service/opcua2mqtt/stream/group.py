@@ -119,6 +119,7 @@ class GroupWriter:
         self._alarm_streams.configure(self.streams)
         self.status.alarms = self.alarms if group.events else None
         self.history.configure(group, self.streams, self._attributes)
+        self._gaps.book.note_clock(self.checkpoint)
         self._stage()
 
     def use_encoder(self, format_name: str, encode: Encode) -> None:
@@ -178,6 +179,7 @@ class GroupWriter:
 
     def lost(self, loss: Loss) -> bool:
         """The outbox has given up messages that it had stored. Returns whether any were this group's."""
+        self._gaps.book.note_lost(loss, self.tags)
         of_history = self.history.lost(loss)
         streams = [stream for stream in self.streams if loss.queue in (None, stream.cursor.queue)]
         if not streams:
@@ -201,6 +203,7 @@ class GroupWriter:
     def note_checkpoint(self, checkpoint: Checkpoint) -> None:
         """For time that has passed with no change."""
         self.checkpoint = checkpoint
+        self._gaps.book.note_clock(checkpoint)
         self._stage()
         self._destination.commit([], {})
 
@@ -333,6 +336,7 @@ class GroupWriter:
         record = records.dump(GroupRecord(cursors, checkpoint, self.items))
         entries = [draft.entry for draft in drafts.values() if draft.entry]
         told = [(stream, draft.told) for stream, draft in drafts.items() if draft.told]
+        self._gaps.book.note_clock(checkpoint)
         for stream, gap in told:
             self._gaps.book.note_told(stream, gap)
         if entries and not self._destination.commit(entries, {self._key: record}):

@@ -39,6 +39,7 @@ class HistoryStream:
         self._of_group: dict[str, str] = {}
         self._deadbands = DeadbandFilter()
         self._clock_offset_us = 0
+        self._late_us = 0
         self._parts: deque[Part] = deque()
         self._step: list[Part] = []  # those that are formatted
         self._messages: Sequence[Message] = ()  # what is left of them
@@ -55,6 +56,7 @@ class HistoryStream:
         self._gap = gap
         self._tags = tags
         self._clock_offset_us = findings.clock_offset_us
+        self._late_us = findings.late_us
         self._parts = deque(findings.parts)
         self.taken_at = time.monotonic()
         self.moved_at = self.taken_at
@@ -107,7 +109,8 @@ class HistoryStream:
         progress = gap.progress
         self.listed.cursor = draft.cursor
         if not admission.later:
-            gap.advance(last.done_us, self._clock_offset_us, is_end_of_slice=not self._parts)
+            is_last = not self._parts and last.done_us >= gap.to_us + self._late_us
+            gap.advance(last.done_us, self._clock_offset_us, is_last=is_last)
         record = {self._book.key: gap_list.dump(self._book.lists)}
         if not self._destination.commit([draft.entry] if draft.entry else [], record):
             self.listed.cursor = self.writer.cursor

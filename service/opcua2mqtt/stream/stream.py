@@ -7,7 +7,7 @@ from typing import NamedTuple
 from opcua2mqtt.config import Stream
 from opcua2mqtt.formats import FORMATS, Encode, events
 from opcua2mqtt.formats.order import last_values
-from opcua2mqtt.model import Batch, EventBatch, Gap, Message, TagTable
+from opcua2mqtt.model import Batch, EventBatch, Gap, Message, Stored, TagTable
 from opcua2mqtt.outbox import FULL, Admission, Entry
 from opcua2mqtt.status import StreamStatus
 from opcua2mqtt.stream.cursor import Cursor
@@ -130,6 +130,12 @@ def _by_cycle(batches: Sequence[Batch]) -> Sequence[Batch]:
         if parts:
             cycles.append(Batch.joined(parts))
     return cycles
+
+
+def filled_span(message: Stored) -> tuple[int, int] | None:
+    """That of the gap whose history it carries."""
+    from_us, _, to_us = message.shared_attributes.get("opcua.backfill", "").rpartition("-")
+    return (int(from_us), int(to_us)) if to_us else None
 
 
 def _attributes(batch: Batch) -> dict[str, str]:

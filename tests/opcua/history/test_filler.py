@@ -1,6 +1,5 @@
 """A reader and a real outbox in this process, against a simulator whose history the tests write and spoil."""
 
-import asyncio
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +10,7 @@ from asyncua import ua
 from asyncua.common.utils import ServiceError
 
 from opcua2mqtt.config import config_from_data
-from opcua2mqtt.model import Gap, now_us
+from opcua2mqtt.model import Checkpoint, Gap, Instant, now_us
 from tests.opcua.reading import reading, until
 from tests.outbox.box import Box
 from tests.support.bridge import source
@@ -74,11 +73,15 @@ class Filling:
 
 
 @asynccontextmanager
-async def filling(tmp_path, server, start_us):
-    """Of a gap of 100 s."""
+async def filling(tmp_path, server, start_us, clock_was_ahead=0):
+    """Of a gap of 100 s. The server's clock was so many seconds ahead when a process before this one left off."""
     config = {"subscribe": {"backfill": "1h"}}
     sources = config_from_data({"sources": [source("plc", server.endpoint, NODES, **config)]}, Path(), {}).sources
     box = Box(tmp_path, sources)
+    if clock_was_ahead:
+        box.groups["plc"].note_checkpoint(Checkpoint(Instant.now(), clock_offset_us=-clock_was_ahead * SECOND))
+        box.reopen()
+        box.groups["plc"].checkpoint = None  # or the reader would add a gap until now
     box.groups["plc"].declare(Gap(start_us, start_us + 100 * SECOND, "a test"))
     try:
         async with reading(server, NODES, sink=box.groups["plc"], **config):
@@ -168,19 +171,36 @@ async def test_a_request_that_costs_the_link_each_time_is_given_up(tmp_path, rig
         assert (await fill.end()).unfilled == NAMES
 
 
-async def test_history_that_is_forgotten_during_a_wait_is_not_taken_for_filled(tmp_path, plc, start_us, monkeypatch):
+async def test_history_that_is_forgotten_between_two_slices_is_not_taken_for_filled(
+    tmp_path, plc, start_us, monkeypatch
+):
     manager = plc.simulator.access.history_manager
     read = manager.read_history
     calls = []
 
-    async def slow_and_forgetful(parameters):
+    async def forgetful(parameters):
         calls.append(parameters)
         if len(calls) == 4:  # after the first slice, the look back and its release
-            await asyncio.sleep(1.1)  # with the pause that follows, more than the slice has gained
             write_history(plc, "Int64", [start_us + 90 * SECOND])
         return await read(parameters)
 
     write_all(plc, start_us - 10 * SECOND)
-    monkeypatch.setattr(manager, "read_history", slow_and_forgetful)
+    monkeypatch.setattr(manager, "read_history", forgetful)
     async with filling(tmp_path, plc, start_us) as fill:
         assert (await fill.end()).unfilled == ("Int64",)
+
+
+@pytest.mark.parametrize(("ahead", "stamped_at"), [(-20, -15), (20, 115)])
+async def test_a_clock_that_has_moved_a_little_is_read_by_both_settings(tmp_path, plc, start_us, ahead, stamped_at):
+    for name in NAMES:
+        write_history(plc, name, [start_us + seconds * SECOND for seconds in sorted((-50, stamped_at, 50, 150))])
+    async with filling(tmp_path, plc, start_us, clock_was_ahead=ahead) as fill:
+        assert (await fill.end()).state == "filled"
+    assert fill.values == {name: [1, 2] for name in NAMES}
+
+
+async def test_a_clock_that_was_set_far_leaves_the_gap_partly_filled(tmp_path, plc, start_us):
+    write_all(plc, start_us)
+    async with filling(tmp_path, plc, start_us, clock_was_ahead=3600) as fill:
+        assert (await fill.end()).unfilled == NAMES
+    assert fill.values == {name: list(range(1, 51)) for name in NAMES}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.model import EPOCH_TICKS, Batch
-from opcua2mqtt.opcua.history.slicing import MILLISECOND, SECOND, Portions, ServerClock, Slice
+from opcua2mqtt.opcua.history.slicing import MILLISECOND, SECOND, Portions, ServerClock, Slice, has_value_before
 
 START = EPOCH_TICKS + 1000 * SECOND
 
@@ -73,6 +73,8 @@ def test_the_servers_markers_are_no_values_and_its_own_loss_is_noted():
     [(values, _)] = piece.cycles(SECOND)
     assert values.values == [1, 2]
     assert piece.holed == {3}
+    assert not has_value_before(batch(0, 1, statuses=statuses), START + 1)
+    assert has_value_before(batch(0, 1, statuses=statuses), START + 2)
 
 
 def test_a_cycle_keeps_a_scan_together_and_says_what_is_left():

@@ -3,6 +3,8 @@
 - Nothing here ends the connection or declares a gap. What cannot be read is reported as unfilled.
 - A slice that fails is tried again in smaller portions. That ends, also where each attempt costs the connection.
 - A tag counts as filled only if its history was seen to reach back to the start of each slice, after that was read.
+  No look can be saved, since a history of so many values forgets as fast as its tag changes.
+- A gap is read by every setting that the server's clock has had in it. Where those are far apart, no tag is filled.
 """
 
 import asyncio
@@ -23,6 +25,7 @@ from opcua2mqtt.opcua.wire.channel import PROBE
 
 _SETTLE = 1.0  # seconds that a server may take to put a value into its history
 _SAME_CLOCK_US = 100_000
+_MAX_CLOCK_MOVE_US = 60_000_000  # up to so much of what came live is repeated at a gap's edges
 _MAX_ATTEMPTS = 9  # at one slice; the waits between them add up to two minutes
 _INSISTENT_ATTEMPTS = 4  # after these, the other tags go on without one that is refused
 _LONGEST_WAIT = 30.0
@@ -35,6 +38,7 @@ class _Effort:
     span: tuple[int, int]
     portions: Portions = field(default_factory=Portions)
     attempts: int = 0  # at the present slice
+    is_clock_lost: bool = False
     unfilled: set[str] = field(default_factory=set)
 
 
@@ -46,12 +50,14 @@ class _Survey:
     clock: ServerClock
     doubt_us: int  # by how much a time of ours may be earlier on the server than `clock` makes it
     has_history: dict[NodeId, bool] = field(default_factory=dict)
-    reached: int | None = None  # the ticks to which the history was last seen to reach back
-    reached_at: float = 0.0
 
-    def needs_look_back(self, start: int) -> bool:
-        """A history forgets at the pace of the clock, so a reader that is faster than that stays ahead of it."""
-        return self.reached is None or start - self.reached <= (time.monotonic() - self.reached_at) * SECOND
+    def margins_us(self, fill: Fill) -> tuple[int, int] | None:
+        """How far before and after the gap its values may lie by `clock`. None if the clock was set too far."""
+        present = self.clock.offset_us
+        offsets = [each for each in (present, fill.clock_offset_us, *fill.offsets_us) if each is not None]
+        if max(offsets) - min(offsets) > _MAX_CLOCK_MOVE_US:
+            return None
+        return max(offsets) - present, present - min(offsets)
 
 
 class Filler:
@@ -89,8 +95,7 @@ class Filler:
         tags = monitored.tags
         effort.attempts += 1
         if effort.attempts > _MAX_ATTEMPTS:
-            names = frozenset(tags.names[handle] for handle in tags.handles())
-            return Findings([Part(Batch.failed([]), fill.to_us)], fill.clock_offset_us or 0, names)
+            return Findings([Part(Batch.failed([]), fill.to_us)], fill.clock_offset_us or 0, tags.current_names())
         if effort.attempts > 1:
             effort.portions.shrink(min(effort.portions.nodes, len(tags)))
         if self._survey is None or self._survey.span != fill.span:
@@ -98,13 +103,22 @@ class Filler:
         survey = self._survey
         clock = survey.clock
         nodes = await _with_history(reader, tags, survey)
+        margins_us = survey.margins_us(fill)
+        if margins_us is None and not effort.is_clock_lost:
+            effort.is_clock_lost = True
+            self._nodes.log.warning("backfill.clock_set", from_us=fill.from_us, effect="the gap is partly filled")
+        early_us, late_us = margins_us or (0, 0)
         same_clock = fill.clock_offset_us == clock.offset_us
-        start = max(whole_ms(clock.ticks(fill.done_us - (0 if same_clock else survey.doubt_us))), MILLISECOND)
-        end = max(whole_ms(clock.ticks(fill.to_us)), start) + MILLISECOND
+        start = max(
+            whole_ms(clock.ticks(fill.done_us - (0 if same_clock else survey.doubt_us + early_us))), MILLISECOND
+        )
+        end = max(whole_ms(clock.ticks(fill.to_us + late_us)), start) + MILLISECOND
         piece = effort.portions.next_slice(start, end) if nodes else Slice(start, end)
         complete = await self._read(reader, piece, nodes, effort, survey)
         effort.unfilled.update(tags.names[handle] for handle in tags.handles() if handle not in complete)
-        return Findings(self._parts(piece, clock, monitored), clock.offset_us, frozenset(effort.unfilled))
+        if effort.is_clock_lost:
+            effort.unfilled.update(tags.current_names())
+        return Findings(self._parts(piece, clock, monitored), clock.offset_us, frozenset(effort.unfilled), late_us)
 
     async def _read(
         self, reader: HistoryReader, piece: Slice, nodes: Mapping[int, NodeId], effort: _Effort, survey: _Survey
@@ -119,13 +133,7 @@ class Filler:
             survey.has_history.update((nodes[handle], False) for handle in refused)
             effort.portions = Portions(portions.length)  # it may have been for their sake that they were made small
         read = {handle: node for handle, node in nodes.items() if handle not in refused and handle not in piece.holed}
-        if not survey.needs_look_back(piece.start):
-            return set(read)
-        looked_at = time.monotonic()
-        reaching = await reader.reaching_back(read, piece.start, Portions(nodes=portions.nodes))
-        survey.reached = piece.start
-        survey.reached_at = looked_at
-        return reaching
+        return await reader.reaching_back(read, piece.start, Portions(nodes=portions.nodes))
 
     def _parts(self, piece: Slice, clock: ServerClock, monitored: Monitored) -> list[Part]:
         parts = []

@@ -19,7 +19,7 @@ from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.model import EPOCH_TICKS, MAX_NODES, MAX_RESPONSE_BYTES, Batch, NodeId
 from opcua2mqtt.opcua.history import messages
 from opcua2mqtt.opcua.history.messages import Query
-from opcua2mqtt.opcua.history.slicing import MILLISECOND, SECOND, Portions, Slice, times_of
+from opcua2mqtt.opcua.history.slicing import MILLISECOND, SECOND, Portions, Slice, has_value_before
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.session.sizes import TOO_MUCH
 from opcua2mqtt.opcua.structures import Catalog
@@ -104,7 +104,7 @@ class HistoryReader:
         left = list(nodes)
         while left:
             for handle, answer in (await self._ask_next(left, nodes, query, portions)).items():
-                if any(time < query.end for time in times_of(Batch.joined(answer.batches), query.end)):
+                if has_value_before(Batch.joined(answer.batches), query.end):
                     reaching.add(handle)
         return reaching
 

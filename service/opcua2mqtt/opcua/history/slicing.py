@@ -48,6 +48,11 @@ def times_of(batch: Batch, otherwise: int) -> list[int]:
     ]
 
 
+def has_value_before(batch: Batch, ticks: int) -> bool:
+    times = times_of(batch, ticks)
+    return any(time < ticks and batch.statuses.get(i, 0) & 0xFFFF_0000 not in _MARKERS for i, time in enumerate(times))
+
+
 class Slice:
     """The values of all tags from `start` until `end`, collected tag by tag."""
 
