@@ -197,15 +197,6 @@ def test_a_full_queue_is_a_gap_without_an_overflow_event(site):
     assert "opcua.gap" in site.events()[0].properties
 
 
-@pytest.mark.parametrize("forget", [False, True])
-def test_a_lost_message_is_fetched_again_or_else_refreshed(site, forget):
-    site.server.ask("loseMessage", subscriptionId=site.subscription_id(), forget=forget)
-    site.set("Level", 85)
-    site.wait_for_list([("LevelAlarm", True, False)])
-    event = site.wait_for_event(lambda event: "condition" in event)
-    assert ("opcua.keyframe" in event.properties, bool(site.gaps)) == (forget, forget)
-
-
 def test_an_alarm_that_ended_while_we_were_away_leaves_the_list(site):
     site.set("Level", 85)
     site.wait_for_list([("LevelAlarm", True, False)])

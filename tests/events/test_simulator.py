@@ -1,8 +1,11 @@
-"""The simulator's events, as the commands show them, and edits of a running group."""
+"""The simulator's events, as the commands show them, through edits of a running group, and through a lost message."""
 
 import pytest
 from asyncua import ua
 
+from tests.faults.event_line import add_events
+from tests.faults.plant import Plant
+from tests.faults.plcs import SimulatedPlc
 from tests.support.bridge import source
 
 TOPIC = "opcua/127.0.0.1/plc/g"
@@ -59,3 +62,16 @@ def test_browse_marks_notifiers(rig, plc):
     assert browse.wait() == 0
     assert [line.strip() for line in browse.stdout if "events" in line] == ["Oven/ ...  (gives events: ns=2;s=Oven)"]
     assert any("The Server object gives events" in line for line in browse.stderr)
+
+
+def test_a_lost_message_is_fetched_again_or_else_declared(rig):
+    plant = Plant(rig)
+    plant.add("plc", plc := SimulatedPlc(rig, events=True))
+    add_events(plant, "plc")
+    line = plant.start().lines["plc/events"].begin()
+    plc.lose_message(line.subscription_id, forget=False)
+    line.let_change()
+    line.audit().assert_complete()
+    plc.lose_message(line.subscription_id, forget=True)
+    line.let_change()
+    line.audit().assert_loss_declared()
