@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
@@ -31,6 +31,7 @@ def test_names_are_made_safe_and_the_unchanged_one_wins():
 
 
 @given(st.lists(_PATHS, unique=True, max_size=8))
+@example([Path("", "Bridge."), Path("", "Bridge/Gap", ("a",))])
 def test_names_are_safe_apart_and_independent_of_order(paths):
     names = unique_names(paths)
     assert names == unique_names(reversed(paths))

@@ -16,6 +16,7 @@ DROPPED = "Bridge/Dropped"
 REBIRTH = "Node Control/Rebirth"
 BD_SEQ = "bdSeq"
 
+_NO_FOLDERS = (f"{GAP.lower()}/", f"{DROPPED.lower()}/")  # our own metrics keep their names
 _UNSAFE = re.compile(r"^\W|[^\w '\-:()]|\s\Z")
 
 
@@ -37,7 +38,8 @@ def _safe(level: str) -> str:
 
 def safe_name(path: Path) -> str:
     """The name that the path has unless another is in its way."""
-    return "/".join(map(_safe, path.levels))
+    name = "/".join(map(_safe, path.levels))
+    return name.replace("/", "_/", 1) if name.lower().startswith(_NO_FOLDERS) else name
 
 
 def unique_names(paths: Iterable[Path]) -> dict[Path, str]:
@@ -52,8 +54,6 @@ def unique_names(paths: Iterable[Path]) -> dict[Path, str]:
     names = {}
     for path in sorted(wanted, key=lambda path: (wanted[path] != "/".join(path.levels), not path.group, path)):
         name = wanted[path]
-        if name.lower().startswith((f"{GAP.lower()}/", f"{DROPPED.lower()}/")):
-            name = name.replace("/", "_/", 1)
         while name.lower() in taken or name.lower() in folders:
             name = f"{name}_{zlib.crc32(ascii(tuple(path)).encode()) & 0xFFFF:04x}"
         taken.add(name.lower())
