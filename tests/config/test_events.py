@@ -22,7 +22,12 @@ def test_by_default_it_has_both_formats_and_not_the_publish_of_its_source(tmp_pa
         ("event", "opcua/plc/a/g", False),
         ("alarms", "opcua/plc/a/g/active", True),
     ]
-    assert (group.events.notifier, group.events.queue_size, group.nodes) == (NodeId(0, 2253), 1000, ())
+    assert (group.events.notifier, group.events.queue_size, group.nodes) == (NodeId(0, 2253), None, ())
+
+
+@pytest.mark.parametrize(("written", "size"), [("auto", None), ("200", 200)])
+def test_queue_size(tmp_path, written, size):
+    assert events_group(tmp_path, f"events: {{queue_size: {written}}}").events.queue_size == size
 
 
 def test_an_entry_without_a_format_is_of_events(tmp_path):

@@ -117,6 +117,28 @@ def test_a_refresh_that_overflows_the_queue_is_tried_ever_more_seldom(monkeypatc
     assert (asked_at, refresh.failures, listed.complete) == ([1, 2, 4, 8, 16], 5, False)
 
 
+@pytest.mark.parametrize("news", [None, "an alarm ends", "a loss"])
+def test_a_refresh_that_cannot_fit_waits_for_a_reason_to_hope(monkeypatch, news):
+    def is_due_at(now):
+        monkeypatch.setattr(refreshing.time, "monotonic", lambda: now)
+        return refresh.is_due(owed=False)
+
+    refresh = Refresh(listed := AlarmList())
+    refresh.queue_size = 4
+    assert is_due_at(1)
+    refresh.ask(0)
+    refresh.answered(granted=True)
+    refresh.lost()
+    listed.update(alarm("a"))
+    listed.update(alarm("b"))
+    refresh.end_marker()
+    if news == "an alarm ends":
+        listed.update(ended("a"))
+    elif news == "a loss":
+        refresh.lost()
+    assert (is_due_at(1000), is_due_at(4000)) == (bool(news), True)
+
+
 @pytest.mark.parametrize("restarts", [False, True])
 def test_min_severity_hides_no_later_change_of_an_alarm_that_has_passed(restarts):
     story = [

@@ -9,6 +9,7 @@ from opcua2mqtt.config import values
 from opcua2mqtt.config.fields import TEXT_SCHEMA, Block, Parsed, whole
 from opcua2mqtt.config.node_ids import parse_node_id, parse_path
 from opcua2mqtt.config.problems import excerpt
+from opcua2mqtt.config.reading import QUEUE_SIZE_SCHEMA
 from opcua2mqtt.model import BrowsePath, NodeId
 
 T = TypeVar("T")
@@ -79,7 +80,9 @@ class EventsConfig(Block):
     fields: Annotated[tuple[str, ...], _list_of(_field)] = Field(
         (), description="Further fields of each event, by browse path, such as PartId or Result/Force."
     )
-    queue_size: Annotated[int, whole(1)] = Field(1000, description="Events that the server keeps for us.")
+    queue_size: Annotated[int | None, Parsed(values.parse_queue_size, QUEUE_SIZE_SCHEMA)] = Field(
+        None, description="Events that the server keeps for us. The default, auto, is as many as it grants, to 50,000."
+    )
 
     @property
     def requested(self) -> tuple[object, ...]:

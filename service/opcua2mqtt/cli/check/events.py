@@ -38,7 +38,7 @@ async def _try_item(
         findings = [_refused("notifier", created)]
     else:
         findings = [passed("events", f"from {notifier.address}, with a queue of {created.terms.queue_size:,}")]
-        if sentences := calls.shortfalls([subscription], [created.terms], resume_window):
+        if sentences := calls.shortfalls([subscription], [created.terms], config, resume_window):
             fix = "A burst or an outage may have a gap. Change the limit on the PLC, or ask for what it grants"
             findings = [Finding("events", "warning", "; ".join(sentences), fix)]
         findings.append(_judge_refresh(await calls.condition_refresh(session, number)))

@@ -15,7 +15,7 @@ from opcua2mqtt.opcua.events.types import EventTypes
 from opcua2mqtt.opcua.nodes.resolve import Resolver
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.subscription import revised
-from opcua2mqtt.opcua.subscription.item_calls import create_items
+from opcua2mqtt.opcua.subscription.item_calls import Grant, create_items
 from opcua2mqtt.opcua.subscription.monitored import (
     ItemRequest,
     SelectedField,
@@ -32,6 +32,11 @@ SERVER = NodeId(0, ua.ObjectIds.Server)
 HANDLE = 0  # of a group's one item
 # An alarm should not wait, and a short cycle lets a small queue carry a flood. 1,000 events take some 30 ms to decode.
 SUBSCRIPTION = SubscriptionRequest(publishing_interval=0.1, keep_alive=1.0, max_values=1000)
+
+# A server queues a refresh, or a flood, faster than any client can fetch it. So `auto` asks for room for all of it at
+# once, and the server cuts that to its own limit. A queue that grew only after an overflow would lose the first flood.
+_AUTO_QUEUE = 50_000
+_MODEST_QUEUE = 1000  # for a server that refuses where it should cut
 
 _EVENT_NOTIFIER = 12  # an attribute's id
 _SUBSCRIBE_TO_EVENTS = 1  # a bit of its value
@@ -99,18 +104,30 @@ async def find_notifier(session: Session, config: EventsConfig) -> Tag | Lack:
 
 
 async def create_item(
-    session: Session, subscription_id: int, notifier: NodeId, fields: tuple[SelectedField, ...], queue_size: int
+    session: Session, subscription_id: int, notifier: NodeId, fields: tuple[SelectedField, ...], queue_size: int | None
 ) -> EventItem | Lack:
-    """A server without alarms may refuse the whole item over ConditionId, so it is then asked without."""
+    """A server may refuse the whole item over an `auto` queue, or over ConditionId if it has no alarms.
+
+    Its status does not tell which, so it is asked again with less of each.
+    """
+    sizes = [queue_size] if queue_size else [_AUTO_QUEUE, _MODEST_QUEUE]
     for selection in (Selection(fields, condition_id=True), Selection(fields, condition_id=False)):
-        parameters = struct.pack("<Id", HANDLE, 0) + event_filter(selection) + struct.pack("<I?", queue_size, True)
-        item = encode.read_value_id(notifier, _EVENT_NOTIFIER) + struct.pack("<I", _REPORTING) + parameters
-        [grant] = await create_items(session, subscription_id, [item])
-        if not is_bad(grant.status):
-            # As `auto`, even a queue of one is judged for overflow: no last event can stand for those before it.
-            terms = Terms(ItemRequest(0, queue_size, auto=True), grant.queue_size or queue_size, 0)
-            return EventItem(grant.id, terms, selection)
+        for size in sizes:
+            grant = await _ask_for_item(session, subscription_id, notifier, selection, size)
+            if not is_bad(grant.status):
+                # As `auto`, even a queue of one is judged for overflow: no last event can stand for those before it.
+                terms = Terms(ItemRequest(0, size, auto=True), grant.queue_size or size, 0)
+                return EventItem(grant.id, terms, selection)
     return Lack(grant.status, f"the server refuses to report the events of {notifier}")
+
+
+async def _ask_for_item(
+    session: Session, subscription_id: int, notifier: NodeId, selection: Selection, queue_size: int
+) -> Grant:
+    parameters = struct.pack("<Id", HANDLE, 0) + event_filter(selection) + struct.pack("<I?", queue_size, True)
+    item = encode.read_value_id(notifier, _EVENT_NOTIFIER) + struct.pack("<I", _REPORTING) + parameters
+    [grant] = await create_items(session, subscription_id, [item])
+    return grant
 
 
 async def condition_refresh(session: Session, subscription_id: int) -> int:
@@ -127,18 +144,29 @@ async def condition_refresh(session: Session, subscription_id: int) -> int:
         return reader.uint32()
 
 
-def shortfalls(subscriptions: Iterable[Subscription], terms: Iterable[Terms], resume_window: float) -> list[str]:
+def shortfalls(
+    subscriptions: Iterable[Subscription], terms: Iterable[Terms], config: EventsConfig, resume_window: float
+) -> list[str]:
     """Sentences on what the server has granted in place of what was configured. No key sets the interval."""
     sentences = [
         sentence
         for each in subscriptions
         for sentence in revised.of_subscription(each, each.publishing_interval, resume_window)
     ]
-    return sentences + [
-        f"queue_size is {each.queue_size} in place of {each.requested.queue_size}"
-        for each in terms
-        if each.queue_size < each.requested.queue_size
-    ]
+    for each in terms:
+        if config.queue_size is None and each.queue_size < _MODEST_QUEUE:
+            sentences.append(f"the server grants a queue of only {each.queue_size} events")
+        elif config.queue_size and each.queue_size < config.queue_size:
+            sentences.append(f"queue_size is {each.queue_size} in place of {config.queue_size}")
+    return sentences
+
+
+def refresh_is_cut(granted: int, config: EventsConfig) -> str:
+    if granted < (config.queue_size or _AUTO_QUEUE):
+        fix = f"raise the server's limit of {granted} queued events, or read each area's notifier in a group of its own"
+    else:
+        fix = "raise events.queue_size"
+    return f"a refresh does not arrive whole, so the list of alarms may be incomplete; {fix}"
 
 
 def cannot_refresh(status: int) -> str:

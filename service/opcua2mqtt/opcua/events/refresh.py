@@ -2,6 +2,8 @@
 
 - A refresh is due while the list is in doubt, or a stream has lost events. It waits for the server's backlog.
 - Each one loads the server and can overflow its queue, so the pause between them grows until one succeeds.
+- After one has failed, a list that would fill the queue shows that the next would too, and would push out news. That
+  one waits until the list is shorter, or until another loss may have left alarms on it that have ended.
 - The repeats come between two markers. Some servers send those only to an item on the Server object. Elsewhere, a
   refresh without them runs from our call until the server has emptied its queue a good while after answering.
 - News may come between the repeats. It is told apart by its time.
@@ -14,6 +16,8 @@ from opcua2mqtt.model import AlarmList, Event, Instant
 
 FIRST_PAUSE = 1.0  # seconds
 LONGEST_PAUSE = 300.0
+_PAUSE_WHILE_TOO_MANY = 3600.0
+_MARKERS = 2  # they take room in the queue too
 # Seconds after the answer.
 _UNMARKED_LASTS = 1.0
 _START_COMES = 5.0
@@ -25,10 +29,12 @@ class Refresh:
 
     def __init__(self, alarms: AlarmList) -> None:
         self.expects_markers = True
+        self.queue_size = math.inf  # as granted
         self.failures = 0  # refreshes in a row that were granted, and did not all arrive
         self._alarms = alarms
         self._pause = FIRST_PAUSE
         self._not_before = 0.0
+        self._too_many_until = 0.0
         self._asking = False
         self._answered: Instant | None = None  # of a refresh whose end has not come
         self._marked = False  # whether its start has
@@ -39,7 +45,9 @@ class Refresh:
         alarms = self._alarms
         in_doubt = not alarms.complete and (alarms.has_room or not alarms.overfull)
         is_idle = not (self._asking or self._answered)
-        return (owed or in_doubt) and is_idle and time.monotonic() >= self._not_before
+        now = time.monotonic()
+        cannot_fit = len(alarms) + _MARKERS >= self.queue_size and now < self._too_many_until
+        return (owed or in_doubt) and is_idle and not cannot_fit and now >= self._not_before
 
     def ask(self, complete_us: int) -> None:
         """Every event until that time, by the server's clock, has come."""
@@ -79,6 +87,7 @@ class Refresh:
     def lost(self) -> None:
         """Events may be missing here. Repeats can still follow, and are known as such until the end."""
         self._alarms.doubt()
+        self._too_many_until = 0.0
         self._marked = False
 
     def is_repeat(self, event: Event) -> bool:
@@ -96,6 +105,7 @@ class Refresh:
             self._pause = FIRST_PAUSE
             self._not_before = min(self._not_before, time.monotonic() + FIRST_PAUSE)
         self.failures = 0 if alarms.complete else self.failures + 1
+        self._too_many_until = time.monotonic() + _PAUSE_WHILE_TOO_MANY if self.failures else 0.0
         self._answered = None
         self._marked = False
         self._repeats_before_us = None

@@ -28,7 +28,6 @@ from opcua2mqtt.status import GroupStatus
 # Seconds until what the server lacks is looked for again. A PLC that has just started may still be adding it.
 _FIRST_RETRY = 1.0
 _LONGEST_SURVEY_PAUSE = 600.0
-_REFRESH_IS_CUT = "a refresh does not arrive whole, so the list of alarms may be incomplete; raise events.queue_size"
 _OVERFULL = "the server retains more alarms than the bridge keeps, so their list is incomplete"
 
 
@@ -85,6 +84,7 @@ class EventSubscriber:
     def _begin(self) -> None:
         notifier = self._monitored.tags.tags[HANDLE].node_id
         self._recorder.refresh.expects_markers = notifier == SERVER
+        self._recorder.refresh.queue_size = self._monitored.items[HANDLE].terms.queue_size
         self._publishing.begin(self._recorder)
 
     async def _keep_item(self, on_streaming: Callable[[], None]) -> None:
@@ -189,11 +189,12 @@ class EventSubscriber:
 
     def _report_revised(self) -> None:
         monitored = self._monitored
-        sentences = calls.shortfalls(monitored.subscriptions.values(), monitored.terms, self._resume_window)
+        config = self._first_config
+        sentences = calls.shortfalls(monitored.subscriptions.values(), monitored.terms, config, self._resume_window)
         if self._refresh_trouble:
             sentences.append(self._refresh_trouble)
         elif self._sink.alarms.overfull:
             sentences.append(_OVERFULL)
         elif self._recorder.refresh.failures:
-            sentences.append(_REFRESH_IS_CUT)
+            sentences.append(calls.refresh_is_cut(monitored.items[HANDLE].terms.queue_size, config))
         self._nodes.report_revised(sentences)
