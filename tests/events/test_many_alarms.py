@@ -18,7 +18,7 @@ TOPIC = "opcua/127.0.0.1/plc"
 
 @pytest.fixture(scope="module")
 def module_plc(module_rig):
-    return module_rig.simulator_thread(line_period=3600)
+    return module_rig.simulator_thread(line_period=3600, counter_period=0.05)
 
 
 @pytest.fixture
