@@ -93,6 +93,16 @@ async def test_answers_of_every_form_are_read_wherever_they_are_cut(piece):
         assert (refusals, heard.pings) == ([(4, 0x87), (5, 0x97)], 1)
 
 
+async def test_answers_come_even_if_fewer_than_were_to_be_gathered():
+    async with ScriptedBroker() as broker, connect(broker.url) as connection:
+        connection.take_over_publishing(heard := Heard())
+        connection.gather_answers(20)
+        assert connection._client.socket().getsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT) == 80
+        connection.send(publish(1, b"\0\1"))
+        await until(lambda: heard.answers == [(1, 0)])
+        assert connection._client.socket().getsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT) == 1
+
+
 async def test_the_end_of_a_long_write_is_reported():
     async with ScriptedBroker() as broker, connect(broker.url) as connection:
         connection.take_over_publishing(heard := Heard())

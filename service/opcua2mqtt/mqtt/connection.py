@@ -31,6 +31,8 @@ _DISCONNECT = b"\xe0\x00"
 _DISCONNECT_WITH_WILL = b"\xe0\x01\x04"
 _READ_BYTES = 16 * 1024
 _FRAMES_PER_TURN = 1000
+_SMALLEST_ANSWER = 4  # bytes
+_GATHER_FOR = 0.003  # seconds
 _NO_SUCH_HOST = "the broker's host name does not resolve"
 _NO_ANSWER_IN_TIME = "the broker did not answer in time"
 _CHECK_PORT = "Check the port in {key}.url, and that the scheme (mqtt, mqtts, ws or wss) suits it"
@@ -119,6 +121,7 @@ class Connection(aiomqtt.Client):
         self._client.disable_logger()
         self._reads_per_turn = _FRAMES_PER_TURN if config.websocket else 1  # paho reads a frame at a time
         self.dialled = False  # whether a CONNECT has been sent
+        self._gathering: asyncio.TimerHandle | None = None
         self._abandoned = False
         self._says_goodbye = True
         # In TLS 1.3 a broker turns a client certificate down only after our side of the handshake has succeeded.
@@ -275,6 +278,7 @@ class Connection(aiomqtt.Client):
         incoming = Incoming()
 
         def read() -> None:
+            self._stop_gathering()
             for _ in range(self._reads_per_turn):
                 try:
                     incoming.data += receive(_READ_BYTES)
@@ -298,6 +302,34 @@ class Connection(aiomqtt.Client):
 
         client._sock_recv = incoming.take
         client.loop_read = read
+
+    def gather_answers(self, count: int) -> None:
+        """Has the kernel hold back the next answers until so many are there, but only for a moment.
+
+        A broker writes each one by itself. To be woken for every few costs more than the messages do.
+        """
+        if self._gathering is None:
+            self._gathering = self._loop.call_later(_GATHER_FOR, self._read_now)
+            self._wake_at(count * _SMALLEST_ANSWER)
+
+    def _stop_gathering(self) -> None:
+        if self._gathering:
+            self._gathering.cancel()
+            self._gathering = None
+            self._wake_at(1)
+
+    def _wake_at(self, unread_bytes: int) -> None:
+        if sock := self._client.socket():
+            with suppress(OSError):
+                getattr(sock, "_socket", sock).setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, unread_bytes)
+
+    def _read_now(self) -> None:
+        """Not every kernel reports what it has held back once it is asked for less."""
+        try:
+            self._client.loop_read()
+        except Exception as error:  # noqa: BLE001 (it ends the connection, as in aiomqtt's own reader)
+            if not self._disconnected.done():
+                self._disconnected.set_exception(error)
 
     @property
     def sending(self) -> bool:

@@ -44,6 +44,7 @@ class Publisher:
         self._rate = RateLimit(config.max_rate) if config.max_rate else None
         self._keepalive = KeepAlive(int(config.keepalive))
         self._backoff = Backoff(0.5, 10)
+        self._timer: asyncio.TimerHandle | None = None
         self._has_tried = False  # whether an attempt has connected or failed
 
     async def run(self) -> None:
@@ -126,11 +127,18 @@ class Publisher:
         if self._wake.is_set():
             await asyncio.sleep(0)
             return
-        timer = asyncio.get_running_loop().call_later(window.next_turn, self._wake.set)
-        try:
-            await self._wake.wait()
-        finally:
-            timer.cancel()
+        loop = asyncio.get_running_loop()
+        due = loop.time() + window.next_turn
+        # An earlier turn does no harm, and a new timer for each window of packets would cost as much as two of them.
+        if self._timer is None or self._timer.when() > due:
+            if self._timer:
+                self._timer.cancel()
+            self._timer = loop.call_at(due, self._take_turn)
+        await self._wake.wait()
+
+    def _take_turn(self) -> None:
+        self._timer = None
+        self._wake.set()
 
     def _report_connected(self) -> None:
         status = self._status

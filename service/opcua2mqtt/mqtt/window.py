@@ -27,6 +27,9 @@ _MAX_PACKETS = 1000
 _MAX_BYTES = 8 * 1024 * 1024
 _MAX_UNANSWERED = 30_000  # of the 65,535 packet ids
 _WRITE_BYTES = 256 * 1024  # paho copies what is left of a write each time the socket takes a part of it
+# The answers that are worth waiting for together. Of a larger window, the rest keeps the broker busy meanwhile.
+_FEW_ANSWERS = 8
+_MANY_ANSWERS = 100
 _LOOK_EVERY = 0.25
 _OUT_OF_ORDER = 1.0  # seconds by which a broker that works in parallel may answer out of order
 
@@ -177,6 +180,8 @@ class Window:
             self._ping(after=parts)
         else:
             self._connection.send(parts)
+            if len(in_flight) >= _FEW_ANSWERS:
+                self._connection.gather_answers(min(len(in_flight), _MANY_ANSWERS))
 
     def _ping(self, after: list[bytes]) -> None:
         self.liveness.wrote(len(PINGREQ))

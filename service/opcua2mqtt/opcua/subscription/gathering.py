@@ -11,9 +11,9 @@ a common beat, and their messages share a write to the broker.
 
 import math
 
-BEAT = 0.05  # seconds
+BEAT = 0.1  # seconds
 _SHORTEST_INTERVAL = 10 * BEAT
-_WORTH_IT = 2 / BEAT  # cycles a second, of all sources that may wait
+_WORTH_IT = 4 / BEAT  # cycles a second, of all sources that may wait
 
 
 class Gathering:
