@@ -12,9 +12,11 @@ _SUBJECTS = (BRIDGE, NODE, ASYNCUA)
 _LINES = (
     ("subscribe", "us_per_value"),
     ("subscribe", "resident_mib"),
+    ("sparkplug", "us_per_value"),
     ("milo", "us_per_value"),
     ("saturate", "values_per_s"),
     ("sources", "us_per_value"),
+    ("events", "us_per_value"),
     ("record", "us_per_value"),
     ("tag", "us_per_value"),
     ("tag-10k", "resident_mib"),

@@ -56,7 +56,7 @@ ROWS = {
         ),
         Row("poll", "Poll of 10,000 tags each second", replace(_REAL, poll=True), rivals=(ASYNCUA,), once=(NODE,)),
         Row("prepared", "10,000 tags each second, prepared", _PREPARED, once=_BOTH),
-        Row("sparkplug", "The same as Sparkplug", replace(_PREPARED, format="sparkplug")),
+        Row("sparkplug", "10,000 tags as Sparkplug", replace(_PREPARED, format="sparkplug")),
         Row("streams", "10,000 tags in two `grouped` streams", replace(_PREPARED, streams=2)),
         Row("wide", "100,000 tags each second", replace(_PREPARED, tags=100_000), once=(NODE,)),
         Row(
@@ -93,17 +93,6 @@ ROWS = {
 
 # The name `main` stands for these.
 MAIN = (
-    *("subscribe", "milo", "saturate", "prepared", "sparkplug", "streams", "sources"),
-    *(
-        "record",
-        "tag",
-        "tag-milo",
-        "tag-10k",
-        "tag-flood",
-        "record-flood",
-        "tag-mosquitto",
-        "events",
-        "reload",
-        "browse",
-    ),
+    *("subscribe", "milo", "saturate", "prepared", "sparkplug", "streams", "sources", "events", "reload", "browse"),
+    *("record", "tag", "tag-milo", "tag-10k", "tag-flood", "record-flood", "tag-mosquitto"),
 )

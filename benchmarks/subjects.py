@@ -1,5 +1,6 @@
 """The bridges under test, each set up for the same work."""
 
+import compileall
 import json
 import shlex
 import sys
@@ -37,6 +38,8 @@ class Subjects:
         self._folder = folder
         self._profiler = profiler
         self._checkouts = {BRIDGE: _ROOT, BASELINE: baseline}
+        for checkout in filter(None, self._checkouts.values()):
+            compileall.compile_dir(checkout / "service", quiet=2)  # as installing does; compiling costs memory
         self._cert, self._key = folder / "cert.pem", folder / "key.pem"
         pki.save_key_pair(pki.make_key_pair("benchmark", _APPLICATION_URI, ["localhost"]), self._cert, self._key)
 

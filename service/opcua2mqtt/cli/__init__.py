@@ -17,6 +17,8 @@ def main() -> None:
             signal.signal(number, lambda *_: os._exit(0))
     if command == "run":
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        # structlog loads it if it can, at 4 MiB, for a form of tracebacks that we do not use.
+        sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
     try:
         from opcua2mqtt.cli.dispatch import dispatch
 

@@ -2,11 +2,9 @@
 
 import codecs
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-
-from charset_normalizer import from_bytes
-from charset_normalizer.utils import iana_name
 
 from opcua2mqtt.config.values import parse_text
 
@@ -45,10 +43,16 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 def read_text(path: Path, code_page: str = WESTERN) -> TextFile:
     """Unicode, or else this code page. Raises ValueError with words that follow the file's name."""
+    data = read_bytes(path)
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in data:
+            return TextFile(data.decode().lstrip("\ufeff"), None)
+    from charset_normalizer import from_bytes  # it takes 2 MiB, and most files are UTF-8
+
     # A few accented letters among node ids are too little to tell code pages apart by statistics, which take
     # "Temp °C" for Chinese. So there are few candidates, none is dropped for looking odd, and their order decides.
     candidates = [*_UNICODE, code_page]
-    matches = from_bytes(read_bytes(path), cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
+    matches = from_bytes(data, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
     match = min(matches, key=lambda each: candidates.index(each.encoding), default=None)
     if match is None or "\0" in str(match):
         raise NotText(f"is not text in UTF-8, UTF-16 or {code_page}; save it as UTF-8 (a spreadsheet as CSV UTF-8)")
@@ -56,6 +60,8 @@ def read_text(path: Path, code_page: str = WESTERN) -> TextFile:
 
 
 def parse_code_page(value: object) -> str:
+    from charset_normalizer.utils import iana_name
+
     name = parse_text(value).strip()
     try:
         "".encode(name)  # refuses the codecs that are not for text, such as base64
