@@ -39,6 +39,9 @@ class TagEncoder:
             rest = ({"quality": "Good"} if "quality" in fields else {}) | self._constant
             self.good_tail = b"," + orjson.dumps(rest)[1:] if rest else b"}"
 
+    def is_like(self, other: "TagEncoder") -> bool:
+        return self._constant == other._constant and not (self._states.texts or other._states.texts)
+
     def payload(self, value: Any, timestamp_ms: int, status: int) -> bytes:
         if self.good_tail and not status:
             return b'{"value":%b,"timestamp_ms":%d%b' % (orjson.dumps(value), timestamp_ms, self.good_tail)
@@ -73,7 +76,17 @@ def encode(stream: Stream, batch: Batch, tags: TagTable, attributes: dict[str, s
 
 @lru_cache(maxsize=64)
 def _encoders(fields: tuple[str, ...]) -> TagTexts[TagEncoder]:
-    return TagTexts(lambda tags, handle: TagEncoder(fields, tags.tags[handle], tags.info(handle)))
+    previous: TagEncoder | None = None
+
+    def make(tags: TagTable, handle: int) -> TagEncoder:
+        """Neighbours are often alike, and then share one."""
+        nonlocal previous
+        encoder = TagEncoder(fields, tags.tags[handle], tags.info(handle))
+        if previous is None or not previous.is_like(encoder):
+            previous = encoder
+        return previous
+
+    return TagTexts(make)
 
 
 def times_ms(batch: Batch, tags: TagTable) -> list[int]:

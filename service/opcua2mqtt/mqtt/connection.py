@@ -319,7 +319,8 @@ class Connection(aiomqtt.Client):
             self._wake_at(1)
 
     def _wake_at(self, unread_bytes: int) -> None:
-        if sock := self._client.socket():
+        sock: Any = self._client.socket()
+        if sock:
             with suppress(OSError):
                 getattr(sock, "_socket", sock).setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, unread_bytes)
 
