@@ -9,4 +9,4 @@ resources:
 images:
   - name: opcua2mqtt
     newName: registry.example/opcua2mqtt
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -16,8 +16,10 @@ class EventLine(Line):
 
 def _as_value(message):
     event = message.payload
-    number = int(event["message"].split()[1])
-    return replace(message, raw=json.dumps({"Counter": number, "ts_us": event["ts_us"]}).encode())
+    values = {"ts_us": event["ts_us"]}
+    if not event["event_type"].endswith("ModelChangeEventType"):  # a server that is starting raises those
+        values["Counter"] = int(event["message"].split()[1])
+    return replace(message, raw=json.dumps(values).encode())
 
 
 def add_events(plant, source_id, **events):

@@ -9,6 +9,7 @@ from opcua2mqtt.cli.watch.numbering import Finding
 from opcua2mqtt.cli.watch.streams import WatchedStream
 from opcua2mqtt.cli.watch.views import View
 from opcua2mqtt.config import Config, Source
+from opcua2mqtt.config.retained import BrowsedNames
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.opcua.inspect.one_off import in_session
 from opcua2mqtt.opcua.nodes.metadata import read_infos
@@ -21,12 +22,13 @@ _AT_A_TIME = 16
 async def ask_servers(config: Config, streams: Sequence[WatchedStream], view: View) -> None:
     """A server that cannot be asked is reported, and its tags are shown with what is known without it."""
     labels = {(each.source, each.group): each.labels for each in streams if each.labels}
+    names = BrowsedNames(config.own_sources())
     turns = asyncio.Semaphore(_AT_A_TIME)
 
     async def ask(source: Source) -> None:
         try:
             async with turns:
-                await in_session(source.config, partial(_learn, source, labels))
+                await in_session(source.config, partial(_learn, source, labels, names))
         except BridgeError as error:
             view.report(source.id, Finding("unasked", f"the server gave no names and units: {error}"))
 
@@ -34,10 +36,13 @@ async def ask_servers(config: Config, streams: Sequence[WatchedStream], view: Vi
     await asyncio.gather(*(ask(source) for source in config.sources if source.id in watched))
 
 
-async def _learn(source: Source, labels: Mapping[tuple[str, str], Labels], session: Session) -> None:
+async def _learn(
+    source: Source, labels: Mapping[tuple[str, str], Labels], names: BrowsedNames, session: Session
+) -> None:
     for group in source.groups:
         if known := labels.get((source.id, group.id)):
-            tags = await Resolver(session).resolve(group.nodes, in_topic=group.names_in_topic)
+            resolver = Resolver(session, partial(names.claim, source.id, group))
+            tags = await resolver.resolve(group.nodes, in_topic=group.names_in_topic)
             found = {tag.name: tag.node_id for tag in tags if tag.node_id}
             infos = await read_infos(session, list(found.values()))
             for (name, node_id), info in zip(found.items(), infos, strict=True):
