@@ -6,6 +6,7 @@ sparkplug:
   group_id: plant1
   edge_node_id: line4
   primary_host: scada   # data is kept while this host is offline
+  read_back: true       # false for a user that may publish its topics, but not read them
 
 sources:
   - id: press           # the device's id

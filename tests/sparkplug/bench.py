@@ -85,8 +85,8 @@ class Bench:
         data = Data(record, aliases=node.aliases)
         self.session = Session(outlet, self.devices, self.backlog, record, data, self.status)
 
-    def _receive(self, sent, done):
-        for packet in sent:
+    def _receive(self, message, done):
+        for packet in message.packets:
             self.sizes.append(packet.size)
             [(first, body)] = packets(packet.head + packet.tail)
             end = 2 + int.from_bytes(body[:2])
@@ -98,9 +98,9 @@ class Bench:
         while self.session.fill(1000):
             pass
 
-    def answer(self):
+    def answer(self, refusal=0):
         while self.unanswered:
-            self.unanswered.pop(0)(0)
+            self.unanswered.pop(0)(refusal)
 
     def settle(self):
         """Until the node has nothing more to say."""

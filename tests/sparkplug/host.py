@@ -5,6 +5,7 @@ CONNECT, SUBSCRIBE and DISCONNECT. Those that need a scenario, such as a primary
 
 Statements that do not apply: the node sends no NDATA, DataSet or Template, has one broker, and takes no DCMD.
 Advice that it does not follow: payloads-metric-datatype-not-req always, and principles-rbe-recommended for polls.
+It puts off operational-behavior-data-commands-rebirth-action-1 for a request that comes within a second of a birth.
 """
 
 import time

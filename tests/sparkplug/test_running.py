@@ -2,6 +2,7 @@
 
 import json
 import math
+import signal
 import struct
 import time
 
@@ -181,6 +182,29 @@ def test_a_limit_that_the_broker_does_not_tell_is_learnt_from_its_hanging_up(rig
     assert "mqtt.max_packet_size" in site.bridge.wait_for_event("sparkplug.disconnected")["reason"]
     site.audit(since_us).assert_complete()
     site.assert_conforms()
+
+
+@pytest.mark.parametrize(("max_queued", "event"), [(1000, "broker.denied"), (0, "sparkplug.disconnected")])
+def test_denied_data_is_reported_and_kept_until_it_is_allowed(rig, tahu, plc, max_queued, event):
+    """With its default limit Mosquitto discards it without a word, and with none it hangs up."""
+    allowed = "topic readwrite #\n"
+    topic = "spBv1.0/g/DDATA/n/a"
+    broker = rig.broker(acl=f"{allowed}topic deny {topic}\n", config=[f"max_queued_messages {max_queued}"])
+    site = EdgeSite(rig, tahu, plc, broker=broker)
+    site.config["sources"].append(site.source("b"))
+    site.start().wait_for(lambda host: host.count("DBIRTH", "a"))
+    since_us = now_us()
+    site.let_change()
+    site.bridge.wait_for(lambda: topic in str(site.bridge.events(event)), "the topic in the log")
+    if max_queued:
+        site.wait_for_live("b")
+    site.bridge.wait_for(lambda: site.bridge.get("/readyz")[0] == 503, "readiness to fail")
+    (broker.folder / "acl").write_text(allowed)
+    broker.send(signal.SIGHUP)
+    result = site.audit(since_us)
+    assert result.delivered == result.made >= 10
+    assert site.bridge.get("/readyz")[0] == 200
+    assert all("seq-inc" in breach for breach in result.wrongs)  # the discarded messages had numbers
 
 
 def test_data_is_kept_for_the_primary_host(rig, tahu, plc):

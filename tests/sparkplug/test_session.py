@@ -149,6 +149,66 @@ async def test_a_type_that_changes_within_a_batch(bench):
     assert bench.birth["x"].value == 4.5
 
 
+@pytest.mark.parametrize(
+    ("name", "odd", "as_json"),
+    [
+        ("x", (TEXT, "t"), '"t"'),
+        ("x", (STRUCTURE, {"f": (INT32, 1)}), '{"f":1}'),
+        ("x/f", (TEXT, "t"), '"t"'),
+    ],
+)
+async def test_what_keeps_changing_its_type_becomes_json_and_causes_no_more_births(make, name, odd, as_json):
+    bench = make()
+    await born(bench, x=0, y=0)
+
+    async def alternate():
+        for native in 5 * [odd, (INT32, 7)]:
+            value = (STRUCTURE, {"f": native, "steady": (INT32, 1)}) if name == "x/f" else native
+            await bench.change(("x", *value), ("y", INT32, 1))
+            bench.settle()
+
+    await alternate()
+    births = bench.host.count("DBIRTH", "a")
+    await alternate()
+    assert bench.host.count("DBIRTH", "a") == births
+    assert bench.data(name)[-10:] == 5 * [(as_json, False), ("7", False)]
+    assert bench.data("y")[-10:] == 10 * [(1, False)]
+    assert name == "x" or bench.birth["x/steady"].datatype == 3
+
+
+async def test_refused_data_ends_its_device_and_follows_the_next_birth(make, monkeypatch):
+    now = time.monotonic()
+    monkeypatch.setattr(session.time, "monotonic", lambda: now)
+    bench = make()
+    await born(bench, x=0)
+    await bench.change(("x", INT32, 1))
+    bench.send()
+    bench.answer(refusal=0x87)
+    await bench.change(("x", INT32, 2))
+    bench.settle()
+    assert (bench.host.events[-1], len(bench.backlog)) == (("DDEATH", "a"), 2)
+    now += session.RETRY_BIRTH
+    bench.settle()
+    assert (bench.data("x")[-2:], len(bench.backlog)) == ([(1, True), (2, True)], 0)
+
+
+async def test_nothing_follows_a_refused_node_birth_but_another(make, monkeypatch):
+    now = time.monotonic()
+    monkeypatch.setattr(session.time, "monotonic", lambda: now)
+    bench = make()
+    bench.tags(x=INT32)
+    bench.connect()
+    bench.send()
+    bench.answer(refusal=0x87)
+    bench.host.events.clear()
+    await bench.change(("x", INT32, 1))
+    bench.settle()
+    assert bench.host.events == []
+    now += session.RETRY_BIRTH
+    bench.settle()
+    assert [kind for kind, _ in bench.host.events] == ["NBIRTH", "DBIRTH", "DDATA"]
+
+
 async def test_a_device_that_was_removed_is_born_for_its_backlog_and_dies(bench):
     bench.tags(x=INT32)
     await bench.change(("x", INT32, 1))
@@ -301,7 +361,7 @@ async def test_a_birth_above_the_limit_is_reported_and_its_data_kept(make):
 
 
 async def test_rebirth_requests_are_answered_together_while_data_flows(bench, monkeypatch):
-    """operational-behavior-data-commands-rebirth-action-1, -2 and -3"""
+    """operational-behavior-data-commands-rebirth-action-2 and -3"""
     now = time.monotonic()
     monkeypatch.setattr(session.time, "monotonic", lambda: now)
     await born(bench, x=0)

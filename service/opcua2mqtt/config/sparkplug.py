@@ -20,6 +20,7 @@ class EdgeNode(NamedTuple):
     id: str
     primary_host: str | None
     aliases: bool
+    read_back: bool
 
     @property
     def state_topic(self) -> str:
@@ -38,6 +39,7 @@ class SparkplugConfig(Block):
     primary_host: _Id | None = Field(None, description="Data is kept until the host with this id is online.")
     broker: _Id = Field(DEFAULT_BROKER, description="mqtt, or the name of one of brokers.")
     aliases: Flag = Field(False, description="Send numbers in place of the metrics' names in data.")
+    read_back: Flag = Field(True, description="Keep data until the first message on its topic has come back.")
 
     @field_validator("group_id")
     @classmethod
@@ -54,4 +56,4 @@ class SparkplugConfig(Block):
     def edge_node(self, shard_index: int | None) -> EdgeNode:
         """The index is None for a process that is the only one."""
         node_id = self.edge_node_id if shard_index is None else f"{self.edge_node_id}-{shard_index}"
-        return EdgeNode(self.group_id, node_id, self.primary_host, self.aliases)
+        return EdgeNode(self.group_id, node_id, self.primary_host, self.aliases, self.read_back)

@@ -166,6 +166,23 @@ class Connection(aiomqtt.Client):
         """In place of `messages`: `hear` gets each topic and payload before any later packet is dealt with."""
         self._client.on_message = lambda _client, _userdata, message: hear(message.topic, bytes(message.payload))
 
+    def start_subscription(self, topic: str, on_answer: Callable[[bool], None]) -> None:
+        """At QoS 0, and without waiting. `on_answer` is told whether the broker grants it."""
+
+        def answered(future: "asyncio.Future[Any]") -> None:
+            on_answer(all(code.value < UNSPECIFIED_ERROR for code in future.result()))
+
+        _, packet_id = self._client.subscribe(topic)
+        if packet_id is not None:
+            self._pending_subscribes[packet_id] = self._loop.create_future()
+            self._pending_subscribes[packet_id].add_done_callback(answered)
+
+    def end_subscription(self, topic: str) -> None:
+        """Without waiting."""
+        _, packet_id = self._client.unsubscribe(topic)
+        if packet_id is not None:
+            self._pending_unsubscribes[packet_id] = asyncio.Event()
+
     def _close_socket(self) -> None:
         with suppress(OSError, ValueError):
             self._client._sock_close()

@@ -2,7 +2,7 @@
 
 - The live lane reads what is stored from now on. What it cannot send as current, it passes over.
 - The slow lane reads all that was there before, and all that the live lane has passed over, oldest first.
-- A message leaves the backlog only once the broker is known to have it. Any other is read again by the next lanes.
+- A message leaves the backlog only once the broker is known to have it. Any other is read again.
 """
 
 import asyncio
@@ -64,6 +64,7 @@ class Lanes:
 
     def _pass(self, queue: int, first_id: int, last_id: int) -> Stretch:
         stretch = self.stretches.setdefault(queue, Stretch(queue, first_id, last_id))
+        stretch.next_id = min(stretch.next_id, first_id)
         stretch.last_id = max(stretch.last_id, last_id)
         self._passed[queue] = stretch.last_id
         return stretch
@@ -94,6 +95,8 @@ class Lanes:
         if self._lent.pop(message.id, None) is None:
             return False
         self._backlog.settle(message, accepted=accepted)
+        if not accepted:
+            self.pass_over(message, and_the_rest=False)
         return accepted
 
     def close(self) -> None:

@@ -30,6 +30,7 @@ from opcua2mqtt.sparkplug.device import Device
 from opcua2mqtt.sparkplug.lanes import Backlog
 from opcua2mqtt.sparkplug.metrics import payload
 from opcua2mqtt.sparkplug.outlet import Outlet
+from opcua2mqtt.sparkplug.read_back import ReadBack
 from opcua2mqtt.sparkplug.record import NodeRecord
 from opcua2mqtt.sparkplug.session import Session
 from opcua2mqtt.status import BrokerStatus
@@ -45,6 +46,10 @@ _HANG_UP_ON_BIRTH = (
 _HANG_UP_ON_DATA = (
     "the connection was lost during the largest message so far, so smaller ones follow. If that repeats, state the "
     "broker's packet limit in {key}.max_packet_size"
+)
+_HANG_UP_ON_TOPIC = (
+    "the connection was lost during the first message on {topic}. If that repeats, allow that topic in the broker's "
+    "access rules"
 )
 
 
@@ -89,6 +94,8 @@ class Node:
         self._keepalive = KeepAlive(int(broker.keepalive))
         self._backoff = Backoff(0.5, 10)
         self._session: Session | None = None
+        self._read_back: ReadBack | None = None
+        self._suspect_topic: str | None = None  # over which the broker may have hung up
         self._host_left = False
         self._is_connected = False
 
@@ -130,11 +137,12 @@ class Node:
 
     async def _serve(self, connection: Connection, death: bytes) -> None:
         window = Window(connection, self._rate, self._wake.set)
-        outlet = Outlet(self._node, window.terms, window.add)
+        self._read_back = ReadBack(self._node, connection, window.add, self._status, self._wake.set)
+        outlet = Outlet(self._node, window.terms, self._read_back.add)
         self._is_connected = True
         self._report_connected()
         try:
-            await self._publish(connection, window, outlet)
+            await self._publish(connection, window, outlet, self._read_back)
             await self._take_leave(connection, window, outlet, death)
             raise HostLeft(f"the primary host {self._node.primary_host} has gone offline")
         except asyncio.CancelledError:
@@ -143,36 +151,41 @@ class Node:
         except aiomqtt.MqttError as error:
             if time.monotonic() - window.liveness.answered_at >= connection.keepalive:
                 self._keepalive.timed_out(window.liveness, window.awaited_bytes)
-            elif not isinstance(error, HostLeft) and (reason := self._blame_hang_up(outlet)):
+            elif not isinstance(error, HostLeft) and (reason := self._blame_hang_up(outlet, self._read_back)):
                 raise aiomqtt.MqttError(reason) from None
             raise
         finally:
             if self._session:
                 self._session.close()
             self._session = None
+            self._read_back = None
             self._host_left = False
 
-    def _blame_hang_up(self, outlet: Outlet) -> str | None:
+    def _blame_hang_up(self, outlet: Outlet, read_back: ReadBack) -> str | None:
         """A broker cannot refuse a message at QoS 0 in any other way. But the link may just as well have been cut."""
         if self._session and self._session.awaits_birth:
             return _HANG_UP_ON_BIRTH.format(key=self._broker_key)
         if outlet.largest_sent <= outlet.largest_passed or not outlet.largest_passed:
-            return None
+            self._suspect_topic = read_back.awaited_topic
+            return self._suspect_topic and _HANG_UP_ON_TOPIC.format(topic=self._suspect_topic)
         self._data.split_smaller(max(outlet.largest_sent // 2, outlet.largest_passed))
         return _HANG_UP_ON_DATA.format(key=self._broker_key)
 
-    async def _publish(self, connection: Connection, window: Window, outlet: Outlet) -> None:
+    async def _publish(self, connection: Connection, window: Window, outlet: Outlet, read_back: ReadBack) -> None:
         """Returns when the primary host has gone offline."""
         while not self._host_left:
             self._wake.clear()
             connection.raise_if_ended()
+            read_back.review()
             window.flush()
             if self._session is None and self._commands.host_online:
                 self._session = Session(outlet, self._devices, self._backlog, self._record, self._data, self._status)
                 self._status.reason = None
             more = False
-            if self._session and (room := window.free):
-                if outlet.packets and window.caught_up:
+            if self._session and not read_back.is_holding and (room := window.free):
+                if self._suspect_topic and read_back.has_proven(self._suspect_topic):
+                    self._suspect_topic = None
+                if outlet.packets and window.caught_up and not self._suspect_topic:
                     self._backoff.reset()
                 more = self._session.fill(room)
                 window.flush()
@@ -200,6 +213,8 @@ class Node:
 
     def _hear(self, topic: str, content: bytes) -> None:
         """At once, and so before any later answer of the broker is taken for a delivery."""
+        if self._read_back and self._read_back.hear(topic, content):
+            return
         commands = self._commands
         if topic == self._node.state_topic:
             wants_birth = commands.take_state(topic, content)

@@ -1,6 +1,7 @@
 """Numbers the node's messages, and keeps them within the broker's limit. No I/O of its own."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from opcua2mqtt.config.sparkplug import EdgeNode
 from opcua2mqtt.mqtt.packets import Packet, Terms
@@ -12,6 +13,15 @@ Done = Callable[[int], None]  # gets 0 once the broker is known to have a messag
 _PACKET_OVERHEAD = 8  # the most bytes of a PUBLISH at QoS 0, beside its topic and payload
 
 
+class Outgoing(NamedTuple):
+    """The packets that are delivered or refused together."""
+
+    kind: str
+    device_id: str
+    packets: list[Packet]
+    first_payload: bytes
+
+
 def _unheeded(_refusal: int) -> None:
     """For a message that is not sent again."""
 
@@ -19,8 +29,8 @@ def _unheeded(_refusal: int) -> None:
 class Outlet:
     """Everything that one connection publishes goes through here, so `seq` follows the order on the wire."""
 
-    def __init__(self, node: EdgeNode, terms: Terms, add: Callable[[list[Packet], Done], None]) -> None:
-        """`add` is that of the connection's window."""
+    def __init__(self, node: EdgeNode, terms: Terms, add: Callable[[Outgoing, Done], None]) -> None:
+        """`add` passes them on to the connection."""
         self.node = node
         self.terms = terms
         self.packets = 0  # so far
@@ -39,10 +49,11 @@ class Outlet:
         if kind == "NBIRTH":
             self._seq = 0
         topic = self.node.topic(kind, device_id)
-        packets = []
+        payloads = []
         for metrics in pieces:
-            packets.append(self._packet(topic, payload(metrics, self._seq), qos=0))
+            payloads.append(payload(metrics, self._seq))
             self._seq = (self._seq + 1) % 256
+        packets = [self._packet(topic, content, qos=0) for content in payloads]
         self.packets += len(packets)
         largest = max(map(len, pieces), default=0)
         self.largest_sent = max(self.largest_sent, largest)
@@ -51,10 +62,12 @@ class Outlet:
             self.largest_passed = max(self.largest_passed, largest)
             done(refusal)
 
-        self._add(packets, answered)
+        self._add(Outgoing(kind, device_id, packets, payloads[0] if payloads else b""), answered)
 
     def send_death(self, metrics: bytes) -> None:
-        self._add([self._packet(self.node.topic("NDEATH"), payload(metrics, None), qos=1)], _unheeded)
+        content = payload(metrics, None)
+        packet = self._packet(self.node.topic("NDEATH"), content, qos=1)
+        self._add(Outgoing("NDEATH", "", [packet], content), _unheeded)
 
     def _packet(self, topic: str, content: bytes, qos: int) -> Packet:
         """Not retained, and with no properties. MQTT writes a length just as Protocol Buffers does."""

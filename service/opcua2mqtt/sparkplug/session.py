@@ -6,6 +6,7 @@
   then born with that former metric for as long as it is needed, and afterwards is born again, or dies again.
 - Live data goes first, and only so much history is in flight that a slow link still passes live data soon.
 - A device is not born again, nor is a rebirth request answered, before the broker has the last birth.
+- A device whose birth or data the broker refuses dies, and is born again after a pause. Its data is then history.
 """
 
 import math
@@ -33,7 +34,7 @@ REVIEW_EVERY = 0.2
 MAX_LAG = 30.0  # seconds for which live data may be behind, before a new birth leaves it to the slow lane
 _HISTORY_IN_FLIGHT = 128 * 1024  # bytes
 _LOOK_AHEAD = 500  # messages that are searched for former metrics, so that one birth serves many
-_RETRY_BIRTH = 10.0  # seconds after one that was too large
+RETRY_BIRTH = 10.0  # seconds after one that was too large, or after a refusal
 _LAST_WORDS = 2.0  # seconds for which a death waits behind live data
 _TOO_LARGE = (
     "the birth has {size} bytes of metrics, and the broker's packet limit leaves room for {most}. "
@@ -64,10 +65,12 @@ class Session:
         self._removed = Device()  # stands for each that is no longer configured
         self._born: dict[str, Birth] = {}
         self._refused_until: dict[str, float] = {}
+        self._too_large: set[str] = set()
         self._away_since: dict[str, float] = {}
         self._lagging_since = math.inf
         self._rebirth_asked = True
         self._rebirth_allowed_at = 0.0
+        self._node_refused = False
         self._reviewed_at = 0.0
         self._history_bytes = 0
         self._turn = 0
@@ -88,6 +91,8 @@ class Session:
         limit = self._outlet.packets + room
         if self._rebirth_asked and now >= self._rebirth_allowed_at and not self.awaits_birth:
             self._send_node_birth()
+        if self._node_refused:
+            return False
         if now - self._reviewed_at >= REVIEW_EVERY:
             self._reviewed_at = now
             self._review()
@@ -105,16 +110,21 @@ class Session:
         return self._devices.get(device_id, self._removed)
 
     def _send_node_birth(self) -> None:
-        def confirmed(_refusal: int) -> None:
-            self._rebirth_allowed_at = time.monotonic() + REBIRTH_PAUSE
+        def answered(refusal: int) -> None:
+            self._rebirth_allowed_at = time.monotonic() + (RETRY_BIRTH if refusal else REBIRTH_PAUSE)
+            if refusal:
+                self._node_refused = True
+                self._rebirth_asked = True
+                self._born.clear()
 
+        self._node_refused = False
         self._rebirth_asked = False
         self._rebirth_allowed_at = math.inf
         self._born.clear()
         self._refused_until.clear()
         self._reviewed_at = 0.0
         metrics = node_birth(self._record.bd_seq, aliases=self._outlet.node.aliases)
-        self._outlet.send("NBIRTH", "", [metrics], confirmed)
+        self._outlet.send("NBIRTH", "", [metrics], answered)
 
     def _review(self) -> None:
         """Brings what the hosts know of each device up to date."""
@@ -163,24 +173,35 @@ class Session:
         birth, metrics = self._births.make(device_id, self._device(device_id), former, gap, most - METRIC_OVERHEAD)
         if len(metrics) > most:
             self._note_refusal(device_id, _TOO_LARGE.format(size=len(metrics), most=most))
-            self._refused_until[device_id] = time.monotonic() + (0 if former else _RETRY_BIRTH)
+            self._refused_until[device_id] = time.monotonic() + (0 if former else RETRY_BIRTH)
             return False
 
-        def confirmed(_refusal: int) -> None:
+        def answered(refusal: int) -> None:
             birth.confirmed = True
+            if refusal:
+                self._withdraw(device_id, birth)
 
         self._note_refusal(device_id, None)
         self._refused_until.pop(device_id, None)
         self._born[device_id] = birth
-        self._outlet.send("DBIRTH", device_id, [metrics], confirmed)
+        self._outlet.send("DBIRTH", device_id, [metrics], answered)
         return True
+
+    def _withdraw(self, device_id: str, birth: Birth) -> None:
+        """The broker has refused this birth, or data that followed it."""
+        if self._born.get(device_id) is birth:
+            self._send_death(device_id)
+            self._refused_until[device_id] = time.monotonic() + RETRY_BIRTH
 
     def _note_refusal(self, device_id: str, reason: str | None) -> None:
         topic = self._outlet.node.topic("DBIRTH", device_id)
         if reason is None:
-            self._status.denied.pop(topic, None)
+            if device_id in self._too_large:
+                self._too_large.remove(device_id)
+                self._status.denied.pop(topic, None)
             return
-        if topic not in self._status.denied:
+        if device_id not in self._too_large:
+            self._too_large.add(device_id)
             log.error(
                 "sparkplug.birth_too_large", source=device_id, reason=reason, effect="its data stays in the outbox"
             )
@@ -254,6 +275,8 @@ class Session:
         birth = self._born.get(device_id)
         if birth and not birth.confirmed:
             return True
+        if birth is None and time.monotonic() < self._refused_until.get(device_id, 0):
+            return True
         if device.state == "alive":
             return not (birth and birth.alive and birth.version == device.version)
         return device.state == "forming" or bool(birth and birth.alive)
@@ -265,16 +288,19 @@ class Session:
                 former.setdefault(name_of(head), head)
         if self._send_birth(stretch.device_id, (before.former if before else {}) | former):
             return True
-        stretch.rests_until = time.monotonic() + _RETRY_BIRTH
+        stretch.rests_until = time.monotonic() + RETRY_BIRTH
         return False
 
     def _send_data(self, message: Stored, pieces: list[bytes], left_out: int, *, history_bytes: int) -> None:
         self._lanes.lend(message)
         self._history_bytes += history_bytes
-        self._outlet.send("DDATA", message.source, pieces, partial(self._answered, message, left_out, history_bytes))
+        answered = partial(self._answered, message, self._born[message.source], left_out, history_bytes)
+        self._outlet.send("DDATA", message.source, pieces, answered)
 
-    def _answered(self, message: Stored, left_out: int, history_bytes: int, refusal: int) -> None:
+    def _answered(self, message: Stored, birth: Birth, left_out: int, history_bytes: int, refusal: int) -> None:
         self._history_bytes -= history_bytes
+        if refusal:
+            self._withdraw(message.source, birth)
         if self._lanes.settle(message, accepted=not refusal):
             self._status.count_published(max(now_us() - message.received_us, 0) / 1e6)
             if left_out:

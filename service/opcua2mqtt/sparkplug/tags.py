@@ -3,16 +3,23 @@
 - A tag has one metric, or one for each field of its structure.
 - A metric never changes its data type: another takes its place.
 - A bad or null value changes no type. A field that a value lacks is null, so that a union causes no birth each time.
+- A tag or a field that keeps changing its type becomes JSON for good. Each change needs a birth, and the device's other
+  tags would wait for those.
 """
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import structlog
 
 from opcua2mqtt.model import Native, TagInfo
 from opcua2mqtt.sparkplug.datatypes import JSON, Codec, DataType, codec_of, declared_codec
 from opcua2mqtt.sparkplug.metrics import BAD, NULL, STALE, Property, head_of, now_field, properties_of
 from opcua2mqtt.sparkplug.names import Path
+
+log = structlog.get_logger()
 
 NO_KIND = -1
 
@@ -21,6 +28,8 @@ _STRUCTURE = 22
 _BAD = 0x8000_0000  # the severity bits of a status code, as is the next
 _UNCERTAIN = 0x4000_0000
 _MAX_FIELDS = 10_000  # metrics of one tag
+_MAX_TYPE_CHANGES = 5
+_TYPE_CHANGES_WITHIN = 60.0  # seconds
 _KINDS_BY_CLASS = {bool: 1, int: 8, float: 11, str: 12}
 
 
@@ -72,6 +81,8 @@ class TagMetrics:
         self._info = info
         self._on_change = on_change
         self._keeps_absent = True
+        self._type_changes: dict[tuple[str, ...], list[float]] = {}  # by fields: the times of the latest
+        self._as_json: tuple[tuple[str, ...], ...] = ()
 
     def describe(self, info: TagInfo) -> None:
         if info == self._info:
@@ -95,13 +106,15 @@ class TagMetrics:
     def take(self, value: Value) -> list[Metric]:
         """Makes it the current value. Returns the metrics that hold it."""
         start = value.timestamp + _quality(value)
-        leaves = _leaves_of(value)
+        leaves = _leaves_of(value, self._as_json)
         if len(leaves) == 1 and not leaves[0].fields and leaves[0].value is None and () not in self.metrics:
             leaves = []
         held = {leaf.fields: self._hold(leaf, start) for leaf in leaves}
         if held and len(held) < len(self.metrics):
             is_same_shape = () not in self.metrics and len(self.metrics) <= _MAX_FIELDS
             if not (self._keeps_absent and is_same_shape):
+                if not is_same_shape:
+                    self._count_type_change(())
                 self.metrics = held
                 self._on_change()
         if held:
@@ -111,13 +124,13 @@ class TagMetrics:
                 metric.body = start + NULL
         kind, exact = value.native
         if () in held and exact is not None:
-            held[()].kind = kind if kind in _NUMBERS else NO_KIND
+            held[()].kind = kind if kind in _NUMBERS and () not in self._as_json else NO_KIND
         return list(self.metrics.values())
 
     def past(self, value: Value) -> list[Metric]:
         """Unnamed metrics for a value that is not the current one. Nothing is changed."""
         start = value.timestamp + _quality(value)
-        leaves = [leaf for leaf in _leaves_of(value) if leaf.value is not None]
+        leaves = [leaf for leaf in _leaves_of(value, self._as_json) if leaf.value is not None]
         if not leaves:
             return [Metric(metric.path, metric.datatype, start + NULL) for metric in self.metrics.values()]
         return [
@@ -129,6 +142,8 @@ class TagMetrics:
         metric = self.metrics.get(leaf.fields)
         is_null = leaf.value is None
         if metric is None or (metric.datatype != leaf.codec.datatype and not (is_null and metric.has_had_value)):
+            if metric and metric.has_had_value:
+                self._count_type_change(leaf.fields)
             metric = Metric(self._path._replace(fields=leaf.fields), leaf.codec.datatype, b"")
             self.metrics[leaf.fields] = metric
             self._on_change()
@@ -139,6 +154,15 @@ class TagMetrics:
             metric.write = leaf.codec.write
             metric.has_had_value = True
         return metric
+
+    def _count_type_change(self, fields: tuple[str, ...]) -> None:
+        now = time.monotonic()
+        recent = [at for at in self._type_changes.get(fields, ()) if now - at < _TYPE_CHANGES_WITHIN]
+        self._type_changes[fields] = [*recent, now]
+        if len(recent) >= _MAX_TYPE_CHANGES and fields not in self._as_json:
+            self._as_json += (fields,)
+            name = "/".join(self._path._replace(fields=fields).levels)
+            log.warning("sparkplug.type_unsteady", name=name, effect="it goes as JSON in a String until a restart")
 
 
 def _placeholder(path: Path, info: TagInfo) -> Metric:
@@ -151,23 +175,26 @@ def _quality(value: Value) -> bytes:
     return STALE if value.status & _UNCERTAIN else b""
 
 
-def _leaves_of(value: Value) -> list[_Leaf]:
+def _leaves_of(value: Value, as_json: Collection[tuple[str, ...]]) -> list[_Leaf]:
     """There are none for a value that says nothing of its type."""
     if value.status & _BAD:
         return []
     native = value.native
     if not native[0] and value.for_json is not None:  # it was decoded just before an edit added the stream
         native = _KINDS_BY_CLASS.get(type(value.for_json), 0), value.for_json
-    leaves = list(_leaves((), native, value.for_json))
+    leaves = list(_leaves((), native, value.for_json, as_json))
     return leaves if len(leaves) <= _MAX_FIELDS else [_Leaf((), JSON, value.for_json)]
 
 
-def _leaves(fields: tuple[str, ...], native: Native, for_json: Any) -> Iterator[_Leaf]:
+def _leaves(
+    fields: tuple[str, ...], native: Native, for_json: Any, as_json: Collection[tuple[str, ...]]
+) -> Iterator[_Leaf]:
     kind, exact = native
-    if kind == _STRUCTURE and exact and for_json:
+    is_typed = fields not in as_json
+    if is_typed and kind == _STRUCTURE and exact and for_json:
         for name, inner in exact.items():
-            yield from _leaves((*fields, name), inner, for_json.get(name))
-    elif (codec := codec_of(kind, exact)) is not JSON:
+            yield from _leaves((*fields, name), inner, for_json.get(name), as_json)
+    elif is_typed and (codec := codec_of(kind, exact)) is not JSON:
         yield _Leaf(fields, codec, exact)
     elif for_json is not None:
         yield _Leaf(fields, JSON, for_json)

@@ -1,0 +1,85 @@
+"""Which messages count as delivered, with the broker in the test's hand."""
+
+import pytest
+
+from opcua2mqtt.config.sparkplug import EdgeNode
+from opcua2mqtt.sparkplug import read_back
+from opcua2mqtt.sparkplug.outlet import Outgoing
+from opcua2mqtt.status import BrokerStatus
+
+
+class Broker:
+    """Answers every message, and passes on all but those of the `denied` kinds."""
+
+    def __init__(self, denied=(), *, grants=True, reads_back=True):
+        self.denied = denied
+        self.subscribed = set()
+        self.status = BrokerStatus()
+        self._grants = grants
+        self._answers = []
+        self._written = []
+        self._node = EdgeNode("g", "n", None, aliases=False, read_back=reads_back)
+        self._read_back = read_back.ReadBack(self._node, self, self._add, self.status, lambda: None)
+
+    def start_subscription(self, topic, on_answer):
+        self._answers.append((topic, on_answer))
+
+    def end_subscription(self, topic):
+        self.subscribed.remove(topic)
+
+    def _add(self, packets, done):
+        self._written.append((*packets, done))
+
+    def write(self, kind):
+        """Returns a list that gets whether it was delivered."""
+        device_id = "" if kind == "NBIRTH" else "a"
+        outcome = []
+        content = str(len(self._written)).encode()
+        packet = kind, self._node.topic(kind, device_id), content
+        self._read_back.add(Outgoing(kind, device_id, [packet], content), lambda refusal: outcome.append(not refusal))
+        assert self._read_back.is_holding == bool(self._answers)
+        while self._answers:
+            topic, on_answer = self._answers.pop()
+            if self._grants:
+                self.subscribed.add(topic)
+            on_answer(self._grants)
+        self._read_back.review()
+        (_, topic, _), done = self._written[-1]
+        done(0)
+        if topic in self.subscribed and kind not in self.denied:
+            self._read_back.hear(topic, content)
+        return outcome
+
+    def wait(self, monkeypatch):
+        later = read_back.time.monotonic() + read_back.PATIENCE
+        monkeypatch.setattr(read_back.time, "monotonic", lambda: later)
+        self._read_back.review()
+
+
+KINDS = ["NBIRTH", "DBIRTH", "DDATA"]
+
+
+@pytest.mark.parametrize("options", [{}, {"grants": False}, {"reads_back": False, "denied": KINDS}])
+def test_all_is_delivered_and_no_subscription_stays(options, monkeypatch):
+    broker = Broker(**options)
+    outcomes = [broker.write(kind) for kind in [*KINDS, "DDATA"]]
+    broker.wait(monkeypatch)
+    assert (outcomes, broker.subscribed, broker.status.denied) == (4 * [[True]], set(), {})
+
+
+@pytest.mark.parametrize("denied", KINDS)
+def test_a_denied_topic_refuses_all_that_depends_on_it(denied, monkeypatch):
+    broker = Broker([denied])
+    outcomes = [broker.write(kind) for kind in KINDS]
+    broker.wait(monkeypatch)
+    assert outcomes == [[index < KINDS.index(denied)] for index in range(3)]
+    assert [topic.split("/")[2] for topic in broker.status.denied] == [denied]
+
+
+def test_a_message_that_comes_back_says_nothing_of_an_earlier_one(monkeypatch):
+    broker = Broker(["DDATA"])
+    outcomes = [broker.write(kind) for kind in KINDS]
+    broker.denied = []
+    outcomes.append(broker.write("DDATA"))
+    broker.wait(monkeypatch)
+    assert (outcomes[2:], broker.status.denied) == ([[False], [True]], {})
