@@ -38,7 +38,7 @@ def test_defaults(tmp_path):
     read = source.config
     assert (read.host, read.port, group.mode, read.request_timeout) == ("plc", 4840, "subscribe", 5)
     assert read.auth.kind == "anonymous"
-    assert list(dict(group.subscribe).values()) == [1, 0.25, None, None]
+    assert list(dict(group.subscribe).values()) == [1, 0.25, None, None, None]
     assert list(dict(read.reconnect).values()) == [1, 30, 12, 60]
     assert group.streams == (Stream("mqtt", "grouped", "opcua/plc/a", 1, False, False, "properties"),)
 

@@ -18,7 +18,7 @@ def test_every_key(tmp_path):
     assert (source.id, group.streams[0].format, read.request_timeout) == ("press", "record", 1.5)
     assert (read.security_policy, read.security_mode) == ("basic256sha256", "sign_and_encrypt")
     assert read.cert.ephemeral and read.auth.password.get_secret_value() == "hunter2"
-    assert list(dict(group.subscribe).values()) == [0.5, 0.1, 20, None]
+    assert list(dict(group.subscribe).values()) == [0.5, 0.1, 20, None, None]
     assert (config.buffer.capacity, config.buffer.offer_timeout, config.shutdown_grace) == (5000, 0.25, 8)
     assert [node_id for node_id, _ in ids_and_names(group)] == [
         "ns=2;s=Presse/Öl",
@@ -35,7 +35,7 @@ def test_their_defaults_and_several_steps(tmp_path):
     assert [group.id for group in config.sources[0].groups] == ["opcua", "opcua_2"]
     assert [group.streams[0].format for group in groups(config)] == ["record", "record"]
     assert (read.security_policy, read.auth.password, read.request_timeout) == ("none", None, 5)
-    assert list(dict(groups(config)[0].subscribe).values()) == [1, 1, None, None]
+    assert list(dict(groups(config)[0].subscribe).values()) == [1, 1, None, None, None]
     assert (config.buffer.capacity, config.buffer.offer_timeout, config.shutdown_grace) == (20_000, 1, 5)
     assert ids_and_names(groups(config)[0]) == [("ns=2;s=0123", "0123")]
     assert result.not_carried == []

@@ -21,8 +21,8 @@ def test_nodes_are_grouped_by_their_pace(tmp_path):
         ("nsu=urn:example:line;s=Press/Force", "Press/Force"),
         ("nsu=urn:example:line;i=7", "7"),
     ]
-    assert list(dict(main.subscribe).values()) == [2, 1, None, 60]
-    assert [node[2:] for node in main.nodes[:2]] == [(None, None, Deadband(0.5)), (0.25, 8, None)]
+    assert list(dict(main.subscribe).values()) == [2, 1, None, 60, None]
+    assert [node[2:5] for node in main.nodes[:2]] == [(None, None, Deadband(0.5)), (0.25, 8, None)]
     assert (press.config.security_mode, press.config.auth.username) == ("sign_and_encrypt", "reader")
     assert (fast.subscribe.publishing_interval, fast.subscribe.sampling_interval) == (0.1, 0.05)
     assert (slow.mode, slow.interval) == ("poll", 30)

@@ -32,7 +32,7 @@ def test_listener(tmp_path):
     assert (oven.endpoint, oven.security_mode) == ("opc.tcp://192.0.2.11:4840", "sign_and_encrypt")
     assert (oven.auth.username, oven.auth.password.get_secret_value()) == ("reader", "hunter2")
     assert (group.subscribe.publishing_interval, group.subscribe.sampling_interval) == (0.5, 0.1)
-    assert [node[2:] for node in group.nodes] == [(None,) * 3, (None,) * 3, (0.05, 20, Deadband(2.5, percent=True))]
+    assert [node[2:5] for node in group.nodes] == [(None,) * 3, (None,) * 3, (0.05, 20, Deadband(2.5, percent=True))]
 
 
 def test_broker(tmp_path):

@@ -52,7 +52,7 @@ def test_a_variable_may_stand_anywhere(tmp_path):
     assert (source.id, source.config.endpoint, source.config.request_timeout) == ("l4", "opc.tcp://plc:4840", 3)
     assert ids_and_names(group) == [("ns=4;s=App.Main.Speed", "l4_speed"), ("nsu=urn:plc:a%3Bb;i=9", "count")]
     assert group.subscribe.publishing_interval == 0.25
-    assert group.nodes[0][3:] == (20, Deadband(2.5, percent=True))
+    assert group.nodes[0][3:5] == (20, Deadband(2.5, percent=True))
     assert (group.streams[0].qos, group.streams[0].retain, topics(config)[0][1]) == (2, True, "ulm/l4")
     assert result.not_carried == []
     assert "the variable NUMBER has no default any more" in result.changed

@@ -207,6 +207,18 @@ def test_denied_data_is_reported_and_kept_until_it_is_allowed(rig, tahu, plc, ma
     assert all("seq-inc" in breach for breach in result.wrongs)  # the discarded messages had numbers
 
 
+def test_a_user_that_may_publish_but_not_read_its_own_topics(rig, tahu, plc):
+    acl = "topic write #\npattern read spBv1.0/+/NCMD/#\nuser host\ntopic read #\n"
+    broker = rig.broker(acl=acl)
+    data = rig.subscriber(broker, "spBv1.0/g/DDATA/#", username="host")
+    bridge = EdgeSite(rig, tahu, plc, broker=broker).start().bridge
+    bridge.wait_for_event("sparkplug.not_read_back", reason="the user may publish, but not read")
+    bridge.wait_for_event("sparkplug.connected", 2)
+    data.wait_for("#", len(data.messages) + 5)
+    assert bridge.stop() == 0
+    assert bridge.events("bridge.stopped", left_in_outbox=0)
+
+
 def test_data_is_kept_for_the_primary_host(rig, tahu, plc):
     """message-flow-edge-node-birth-publish-phid-wait, -phid-wait-id and -phid-offline"""
     site = EdgeSite(rig, tahu, plc, primary_host="scada")

@@ -20,7 +20,7 @@ from opcua2mqtt.config.sparkplug import EdgeNode
 from opcua2mqtt.mqtt.connection import Connection, describe
 from opcua2mqtt.mqtt.liveness import KeepAlive
 from opcua2mqtt.mqtt.rate import RateLimit
-from opcua2mqtt.mqtt.reasons import UNSPECIFIED_ERROR
+from opcua2mqtt.mqtt.reasons import SUCCESS, UNSPECIFIED_ERROR
 from opcua2mqtt.mqtt.window import Window
 from opcua2mqtt.pki import PkiError
 from opcua2mqtt.sparkplug.births import node_death
@@ -53,8 +53,8 @@ _HANG_UP_ON_TOPIC = (
 )
 
 
-class HostLeft(aiomqtt.MqttError):
-    """The node has left, because its primary host has gone offline."""
+class NodeLeft(aiomqtt.MqttError):
+    """The node has ended the connection itself."""
 
 
 async def subscribe(connection: Connection, node: EdgeNode) -> None:
@@ -97,6 +97,7 @@ class Node:
         self._read_back: ReadBack | None = None
         self._suspect_topic: str | None = None  # over which the broker may have hung up
         self._host_left = False
+        self._knows_rights = False
         self._is_connected = False
 
     async def run(self) -> None:
@@ -143,15 +144,18 @@ class Node:
         self._report_connected()
         try:
             await self._publish(connection, window, outlet, self._read_back)
-            await self._take_leave(connection, window, outlet, death)
-            raise HostLeft(f"the primary host {self._node.primary_host} has gone offline")
+            answer = await self._take_leave(connection, window, outlet, death)
+            if self._host_left:
+                raise NodeLeft(f"the primary host {self._node.primary_host} has gone offline")
+            self._learn_rights(answer)
+            raise NodeLeft("its own messages do not come back")
         except asyncio.CancelledError:
             await self._take_leave(connection, window, outlet, death)
             raise
         except aiomqtt.MqttError as error:
             if time.monotonic() - window.liveness.answered_at >= connection.keepalive:
                 self._keepalive.timed_out(window.liveness, window.awaited_bytes)
-            elif not isinstance(error, HostLeft) and (reason := self._blame_hang_up(outlet, self._read_back)):
+            elif not isinstance(error, NodeLeft) and (reason := self._blame_hang_up(outlet, self._read_back)):
                 raise aiomqtt.MqttError(reason) from None
             raise
         finally:
@@ -160,6 +164,15 @@ class Node:
             self._session = None
             self._read_back = None
             self._host_left = False
+
+    def _learn_rights(self, answer_to_death: int | None) -> None:
+        """NDEATH alone has QoS 1, so only its answer tells a user who may not publish from one who may not read."""
+        self._knows_rights = answer_to_death is not None
+        if answer_to_death == SUCCESS:
+            self._node = self._node._replace(read_back=False)
+            reason = "the user may publish, but not read"
+            topic = self._node.topic("NBIRTH")
+            log.warning("sparkplug.not_read_back", topic=topic, reason=reason, effect="a denial may go unnoticed")
 
     def _blame_hang_up(self, outlet: Outlet, read_back: ReadBack) -> str | None:
         """A broker cannot refuse a message at QoS 0 in any other way. But the link may just as well have been cut."""
@@ -172,8 +185,9 @@ class Node:
         return _HANG_UP_ON_DATA.format(key=self._broker_key)
 
     async def _publish(self, connection: Connection, window: Window, outlet: Outlet, read_back: ReadBack) -> None:
-        """Returns when the primary host has gone offline."""
-        while not self._host_left:
+        """Returns when the primary host has gone offline, or when leaving can show why nothing comes back."""
+        can_learn_rights = window.terms.version5 and not self._knows_rights
+        while not (self._host_left or (can_learn_rights and read_back.hears_nothing)):
             self._wake.clear()
             connection.raise_if_ended()
             read_back.review()
@@ -191,8 +205,10 @@ class Node:
                 window.flush()
             await (asyncio.sleep(0) if more else self._wait(window))
 
-    async def _take_leave(self, connection: Connection, window: Window, outlet: Outlet, death: bytes) -> None:
-        outlet.send_death(death)
+    async def _take_leave(self, connection: Connection, window: Window, outlet: Outlet, death: bytes) -> int | None:
+        """Returns the broker's answer to NDEATH, if one came."""
+        answers: list[int] = []
+        outlet.send_death(death, answers.append)
         with suppress(aiomqtt.MqttError, TimeoutError):
             async with asyncio.timeout(_FAREWELL_AT_MAX_RATE if self._rate else _FAREWELL):
                 while True:
@@ -201,8 +217,9 @@ class Node:
                     window.flush()
                     if window.caught_up:
                         connection.leave_with_will()
-                        return
+                        break
                     await self._wait(window)
+        return answers[0] if answers else None
 
     async def _wait(self, window: Window) -> None:
         timer = asyncio.get_running_loop().call_later(window.next_turn, self._wake.set)

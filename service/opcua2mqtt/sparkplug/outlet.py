@@ -64,10 +64,10 @@ class Outlet:
 
         self._add(Outgoing(kind, device_id, packets, payloads[0] if payloads else b""), answered)
 
-    def send_death(self, metrics: bytes) -> None:
+    def send_death(self, metrics: bytes, done: Done) -> None:
         content = payload(metrics, None)
         packet = self._packet(self.node.topic("NDEATH"), content, qos=1)
-        self._add(Outgoing("NDEATH", "", [packet], content), _unheeded)
+        self._add(Outgoing("NDEATH", "", [packet], content), done)
 
     def _packet(self, topic: str, content: bytes, qos: int) -> Packet:
         """Not retained, and with no properties. MQTT writes a length just as Protocol Buffers does."""

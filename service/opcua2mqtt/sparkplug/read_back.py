@@ -83,6 +83,7 @@ class ReadBack:
         self._subscribing_until = 0.0
         self._held: list[tuple[list[Packet], Done]] = []
         self._unproven: deque[_Unproven] = deque()
+        self._missed: set[str] = set()  # topics on which a message has failed to come back
         self._has_news = False
         self._has_warned = False
 
@@ -95,6 +96,11 @@ class ReadBack:
     def awaited_topic(self) -> str | None:
         """One on which messages have been sent, and none has come back."""
         return next((proof.topic for proof in self._proofs.values() if proof.expected), None)
+
+    @property
+    def hears_nothing(self) -> bool:
+        """Whether not even NBIRTH has come back, as with a user who may publish but not read."""
+        return self._node.topic("NBIRTH") in self._missed
 
     def has_proven(self, topic: str) -> bool:
         return topic in self._proofs and self._proofs[topic].since < math.inf
@@ -137,6 +143,7 @@ class ReadBack:
         while self._unproven and self._unproven[0].until <= now:
             message = self._unproven.popleft()
             if missing := next((proof for proof in message.proofs if proof.since == math.inf), None):
+                self._missed.add(missing.topic)
                 self._note_denial(missing.topic)
             message.done(NO_ANSWER)
 
