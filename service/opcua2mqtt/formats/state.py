@@ -9,7 +9,7 @@ from opcua2mqtt.model import Batch, Message, TagTable
 
 
 def encode(_stream: Stream, _batch: Batch, _tags: TagTable, _attributes: dict[str, str]) -> list[Message]:
-    """A batch holds only what has changed, so it gives no message. `stream/current.py` makes the snapshots."""
+    """A batch holds only what has changed, so it gives no message. `stream/retained` makes the snapshots."""
     return []
 
 

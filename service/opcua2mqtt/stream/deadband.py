@@ -30,13 +30,13 @@ class DeadbandFilter:
     def __init__(self) -> None:
         self._passed: dict[int, _Passed] = {}
         self._unfiltered: set[int] = set()  # handles whose filter the server has been seen to ignore
-        self._excused: dict[int, int] = {}  # by handle: how many values within the band would not show that
+        self._inconclusive: dict[int, int] = {}  # by handle: how many values within the band would not show that
 
     def resume(self, bands: Mapping[int, Band]) -> None:
         """A server may send each tag's current value when a session is activated again, whatever its filter."""
         self.forget()
         # The repeat may be close to the value before it, and the value after it close to the repeat.
-        self._excused = dict.fromkeys(bands, 2)
+        self._inconclusive = dict.fromkeys(bands, 2)
 
     def forget(self) -> None:
         """Values were missed, so the next of each tag says nothing about the server's filter, and passes."""
@@ -77,8 +77,8 @@ class DeadbandFilter:
             return True
         if distance >= new.band.amount - _FLOAT_ERROR * (_magnitude(new.value) + _magnitude(last.value)):
             return False  # so close to the edge that a filtering server may well have sent it
-        if self._excused.get(handle):
-            self._excused[handle] -= 1
+        if self._inconclusive.get(handle):
+            self._inconclusive[handle] -= 1
             return False
         self._unfiltered.add(handle)
         return True

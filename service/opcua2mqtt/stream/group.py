@@ -1,47 +1,35 @@
 """One group's way from batches to the outbox.
 
-- When `commit` returns, each of its values is stored for each stream, or is counted and declared as dropped there.
-- The checkpoint is stored with the last of those messages, never before them.
-- Cursors advance only if the transaction that holds their messages succeeds.
+When `commit` returns, each of its values is stored for each stream, or is counted and declared as dropped there.
 """
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from opcua2mqtt.codes import overflowed
 from opcua2mqtt.config import SPARKPLUG, Group, Source
 from opcua2mqtt.formats import FORMATS, Encode
-from opcua2mqtt.model import (
-    NOT_GOOD,
-    TOO_LARGE,
-    Batch,
-    Checkpoint,
-    EventBatch,
-    Gap,
-    Instant,
-    ItemRecord,
-    Message,
-    TagTable,
-)
-from opcua2mqtt.outbox import Loss, Offer
+from opcua2mqtt.model import NOT_GOOD, TOO_LARGE, Batch, Checkpoint, EventBatch, Gap, Instant, ItemRecord, TagTable
+from opcua2mqtt.outbox import Loss
 from opcua2mqtt.status import GroupStatus, SourceStatus
-from opcua2mqtt.stream import gap_list, records
-from opcua2mqtt.stream.alarms import AlarmStreams
-from opcua2mqtt.stream.backfill import Backfill
-from opcua2mqtt.stream.chore import Spawn
-from opcua2mqtt.stream.current import CurrentState
 from opcua2mqtt.stream.deadband import DeadbandFilter
 from opcua2mqtt.stream.destination import Destination
-from opcua2mqtt.stream.gap_book import GapBook
-from opcua2mqtt.stream.gaps import Gaps
-from opcua2mqtt.stream.lineup import Lineup
-from opcua2mqtt.stream.outlet import Outlet
+from opcua2mqtt.stream.gaps import gap_list
+from opcua2mqtt.stream.gaps.backfill import Backfill
+from opcua2mqtt.stream.gaps.reporting import Gaps
+from opcua2mqtt.stream.gaps.stored_lists import StoredGapLists
+from opcua2mqtt.stream.group_store import GroupStore
+from opcua2mqtt.stream.group_streams import GroupStreams
 from opcua2mqtt.stream.presence import Presence
 from opcua2mqtt.stream.records import GroupRecord
-from opcua2mqtt.stream.retained import RetainedTopics
-from opcua2mqtt.stream.snapshots import Snapshots
-from opcua2mqtt.stream.stream import Draft, StreamWriter
+from opcua2mqtt.stream.retained.alarms import AlarmStreams
+from opcua2mqtt.stream.retained.background_job import Spawn
+from opcua2mqtt.stream.retained.context import GroupContext
+from opcua2mqtt.stream.retained.current import CurrentState
+from opcua2mqtt.stream.retained.snapshots import Snapshots
+from opcua2mqtt.stream.retained.topics import RetainedTopics
+from opcua2mqtt.stream.stream import StreamWriter
 
 _VALUE_TOO_LARGE = "a value has more elements than the limit"
 _OVERFLOWED = "a queue on the server has overflowed"
@@ -64,43 +52,47 @@ class GroupWriter:
         retained: RetainedTopics,
         spawn: Spawn,
     ) -> None:
-        self.checkpoint = record.checkpoint
-        self.items = record.items
         self.status = status
         self.keyframe_due_at = math.inf
         self.wants_infos = False  # whether a stream uses what the server says about the tags
         self.presence = Presence()
         self.tags: TagTable | None = None  # the table that is being read
-        self._key = key
         self._destination = destination
         self._source_status = source_status
-        self._lineup = Lineup(record.cursors, destination, new_queue, status)
-        self._gaps = Gaps(source_status, status, GapBook(gap_list.key_beside(key), destination, status))
+        self._group_streams = GroupStreams(record.cursors, destination, new_queue, status)
+        self._gaps = Gaps(source_status, status, StoredGapLists(gap_list.key_beside(key), destination, status))
+        self._store = GroupStore(key, record, destination, self._group_streams, self._gaps, source_status)
         self.history = Backfill(self._gaps, destination, new_queue, source_status, status)
         self._attributes: dict[str, str] = {}
         self._endpoint: str | None = None  # of the server in use, in a redundant set
         self._keyframe_interval = math.inf
         self._filtered: TagTable | None = None
         self._deadbands = DeadbandFilter()
-        self._closed = False
-        self._committing = False
-        outlet = Outlet(
+        context = GroupContext(
             destination,
             retained,
             self.presence,
             spawn,
             attributes=lambda: self._attributes,
-            write=lambda stream, draft: self._write({stream: draft}, self.checkpoint),
-            is_committing=lambda: self._committing,
+            write=lambda stream, draft: self._store.write({stream: draft}, self.checkpoint),
+            is_committing=lambda: self._store.is_committing,
         )
-        self.snapshots = Snapshots(outlet)
-        self.current = CurrentState(key, outlet, self.snapshots, self._was_read)
+        self.snapshots = Snapshots(context)
+        self.current = CurrentState(key, context, self.snapshots, self._was_read)
         self._alarm_streams = AlarmStreams(self.snapshots, self.presence, self._was_read)
         self.alarms = self._alarm_streams.alarms
 
     @property
     def streams(self) -> list[StreamWriter]:
-        return self._lineup.streams
+        return self._group_streams.streams
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        return self._store.checkpoint
+
+    @property
+    def items(self) -> ItemRecord:
+        return self._store.items
 
     def configure(self, source: Source, group: Group) -> None:
         """At the start, and after each edit. It holds from the next message on."""
@@ -113,14 +105,14 @@ class GroupWriter:
             self.keyframe_due_at = time.monotonic() + interval
         self.status.mode = group.mode
         self.wants_infos = any(FORMATS[stream.format].needs_infos(stream) for stream in group.streams)
-        self._lineup.configure(source, group)
+        self._group_streams.configure(source, group)
         self.snapshots.configure(source.id, self.streams)
         self.current.configure(source, group, self.streams)
         self._alarm_streams.configure(self.streams)
         self.status.alarms = self.alarms if group.events else None
         self.history.configure(group, self.streams, self._attributes)
-        self._gaps.book.note_clock(self.checkpoint)
-        self._stage()
+        self._gaps.stored_lists.note_clock(self.checkpoint)
+        self._store.stage()
 
     def use_encoder(self, format_name: str, encode: Encode) -> None:
         """After each `configure`, for a format that has no encoder of its own."""
@@ -149,11 +141,11 @@ class GroupWriter:
         Its reader may take a moment to stop. By then the record may be another writer's, so nothing more is stored.
         """
         self.presence.stop()
-        self._closed = True
+        self._store.close()
         self.current.close()
         self.snapshots.close()
         self.history.close()
-        self._lineup.close()
+        self._group_streams.close()
 
     def reading_began(self) -> None:
         """The group is being read, for the first time or again."""
@@ -168,18 +160,18 @@ class GroupWriter:
         """Changes were not read. It goes on the next message of every stream."""
         self._deadbands.forget()
         self._gaps.declare(gap, self.streams)
-        self._stage()
+        self._store.stage()
 
     def report_declared(self, gap: Gap) -> None:
         """For a gap that was put on the stored cursors before this group was started."""
         for stream in self.streams:
             stream.cursor.declare(gap)
         self._gaps.report(gap, self.streams)
-        self._stage()
+        self._store.stage()
 
     def lost(self, loss: Loss) -> bool:
         """The outbox has given up messages that it had stored. Returns whether any were this group's."""
-        self._gaps.book.note_lost(loss, self.tags)
+        self._gaps.stored_lists.note_lost(loss, self.tags)
         of_history = self.history.lost(loss)
         streams = [stream for stream in self.streams if loss.queue in (None, stream.cursor.queue)]
         if not streams:
@@ -191,20 +183,20 @@ class GroupWriter:
                 self.current.lost(stream)
         if loss.gap:
             self._gaps.declare(loss.gap, [stream for stream in streams if not stream.config.is_snapshot])
-        self._stage()
+        self._store.stage()
         return True
 
     def note_items(self, items: ItemRecord) -> bool:
         """Stores it now. Returns whether the disk took it; if not, it goes with a later commit."""
-        self.items = items
-        self._stage()
+        self._store.items = items
+        self._store.stage()
         return self._destination.commit([], {})
 
     def note_checkpoint(self, checkpoint: Checkpoint) -> None:
         """For time that has passed with no change."""
-        self.checkpoint = checkpoint
-        self._gaps.book.note_clock(checkpoint)
-        self._stage()
+        self._store.checkpoint = checkpoint
+        self._gaps.stored_lists.note_clock(checkpoint)
+        self._store.stage()
         self._destination.commit([], {})
 
     def resume(self, tags: TagTable) -> None:
@@ -216,7 +208,7 @@ class GroupWriter:
         """Consumers may hold wrong values, though no change was missed."""
         for stream in self.streams:
             stream.cursor.owe_keyframe()
-        self._stage()
+        self._store.stage()
 
     async def commit(
         self, tags: TagTable, batches: Sequence[Batch], since: Instant, checkpoint: Checkpoint | None
@@ -231,13 +223,13 @@ class GroupWriter:
             tags.remember(batch)
             self._count_read(batch, since)
         self.current.note_values(tags, batches)
-        await self._store(self.streams, tags, batches, since.wall_us, checkpoint)
+        await self._store_values(self.streams, tags, batches, since.wall_us, checkpoint)
 
     async def commit_events(self, batches: Sequence[EventBatch], since: Instant, checkpoint: Checkpoint | None) -> None:
         """As `commit`. The reader has put their conditions on `alarms`."""
         self.status.events += sum(not event.repeated for batch in batches for event in batch.events)
         waiting = {stream: stream.encode_events(batches, self._attributes) for stream in self.streams}
-        await self._store_messages(waiting, batches[-1], since.wall_us, checkpoint)
+        await self._store.store(waiting, batches[-1], since.wall_us, checkpoint)
 
     @property
     def wants_refresh(self) -> bool:
@@ -264,7 +256,7 @@ class GroupWriter:
             for batch in batches:
                 self._filter_for(tags).note_keyframe(batch)
             self.current.note_values(tags, batches)
-            await self._store(streams, tags, batches, batches[-1].received_us, None)
+            await self._store_values(streams, tags, batches, batches[-1].received_us, None)
 
     def _was_read(self) -> bool:
         return self.checkpoint is not None
@@ -289,7 +281,7 @@ class GroupWriter:
                 self._gaps.declare_dropped(stream, 1, too_large)
             self._gaps.declare(Gap.since(since, _VALUE_TOO_LARGE), self.streams)
 
-    async def _store(
+    async def _store_values(
         self,
         streams: Sequence[StreamWriter],
         tags: TagTable,
@@ -302,62 +294,4 @@ class GroupWriter:
         if last.origin != "live":
             for stream in streams:
                 stream.cursor.begin_all_values()
-        await self._store_messages(waiting, last, since_us, checkpoint)
-
-    async def _store_messages(
-        self,
-        waiting: Mapping[StreamWriter, Sequence[Message]],
-        last: Batch | EventBatch,
-        since_us: int,
-        checkpoint: Checkpoint | None,
-    ) -> None:
-        """In one transaction, unless the outbox has room only for a part at a time."""
-        while waiting:
-            offers = [Offer(stream.cursor.queue, messages, last.origin) for stream, messages in waiting.items()]
-            self._committing = True
-            try:
-                admissions = await self._destination.admit(offers)
-            finally:
-                self._committing = False
-            if self._closed:
-                return
-            drafts = {}
-            later = {}
-            for stream, admission in zip(waiting, admissions, strict=True):
-                drafts[stream] = stream.draft(admission, last, since_us)
-                if admission.later:
-                    later[stream] = admission.later
-            if self._write(drafts, self.checkpoint if later else checkpoint or self.checkpoint):
-                waiting = later
-
-    def _write(self, drafts: Mapping[StreamWriter, Draft], checkpoint: Checkpoint | None) -> bool:
-        """Returns False, with nothing changed, if the disk refuses the messages."""
-        cursors = [drafts[stream].cursor if stream in drafts else stream.cursor for stream in self.streams]
-        record = records.dump(GroupRecord(cursors, checkpoint, self.items))
-        entries = [draft.entry for draft in drafts.values() if draft.entry]
-        told = [(stream, draft.told) for stream, draft in drafts.items() if draft.told]
-        self._gaps.book.note_clock(checkpoint)
-        for stream, gap in told:
-            self._gaps.book.note_told(stream, gap)
-        if entries and not self._destination.commit(entries, {self._key: record}):
-            return False
-        self.checkpoint = checkpoint
-        for stream, draft in drafts.items():
-            stream.cursor = draft.cursor
-            if draft.entry:
-                stream.status.messages += len(draft.entry.messages)
-                self._source_status.messages += len(draft.entry.messages)
-            for drop in draft.drops:
-                self._gaps.report_drop(stream, drop)
-        if told:
-            self._gaps.book.show()
-        if not entries:  # a drop holds even if the disk refuses its record, which then goes with a later commit
-            self._destination.stage(self._key, record)
-            self._destination.commit([], {})
-        return True
-
-    def _stage(self) -> None:
-        if self._closed:
-            return
-        record = GroupRecord([stream.cursor for stream in self.streams], self.checkpoint, self.items)
-        self._destination.stage(self._key, records.dump(record))
+        await self._store.store(waiting, last, since_us, checkpoint)

@@ -12,15 +12,16 @@ from opcua2mqtt.config.publish import SNAPSHOT_FORMATS
 from opcua2mqtt.model import Gap, Instant
 from opcua2mqtt.outbox import CORRUPT, Loss
 from opcua2mqtt.status import GroupStatus, SourceStatus
-from opcua2mqtt.stream import gap_list, records
-from opcua2mqtt.stream.chore import Spawn
-from opcua2mqtt.stream.current import BROWSED_PREFIX
+from opcua2mqtt.stream import records
 from opcua2mqtt.stream.cursor import Cursor
 from opcua2mqtt.stream.destination import Destination
+from opcua2mqtt.stream.gaps import gap_list
 from opcua2mqtt.stream.group import GroupWriter
-from opcua2mqtt.stream.last_values import LAST_PREFIX
 from opcua2mqtt.stream.records import GROUP_PREFIX, GroupRecord, group_key
-from opcua2mqtt.stream.retained import RetainedTopics
+from opcua2mqtt.stream.retained.background_job import Spawn
+from opcua2mqtt.stream.retained.current import BROWSED_PREFIX
+from opcua2mqtt.stream.retained.saved_values import SAVED_PREFIX
+from opcua2mqtt.stream.retained.topics import RetainedTopics
 
 log = structlog.get_logger()
 
@@ -82,7 +83,7 @@ class Writers:
         """Once every group of the configuration is open."""
         streams = (stream for writer in self._open.values() for stream in writer.streams)
         self._retained.keep_only({stream.cursor.queue for stream in streams if stream.config.owns_topics})
-        for prefix in (BROWSED_PREFIX, LAST_PREFIX):
+        for prefix in (BROWSED_PREFIX, SAVED_PREFIX):
             self._forget(prefix, but=self._open)
 
     def stop(self) -> None:
@@ -112,7 +113,7 @@ class Writers:
     def _start_anew(self, stored: dict[str, GroupRecord], cause: str) -> None:
         if cause != CORRUPT:
             log.warning("outbox.unclean", reason=cause, effect="new streams start with a gap")
-        self._forget(LAST_PREFIX)  # newer values may have been published
+        self._forget(SAVED_PREFIX)  # newer values may have been published
         for key, value in gap_list.started_anew(self._destination.records).items():
             self._destination.stage(key, value)
         for key, record in stored.items():

@@ -81,7 +81,7 @@ async def filling(tmp_path, server, start_us, clock_was_ahead=0):
     if clock_was_ahead:
         box.groups["plc"].note_checkpoint(Checkpoint(Instant.now(), clock_offset_us=-clock_was_ahead * SECOND))
         box.reopen()
-        box.groups["plc"].checkpoint = None  # or the reader would add a gap until now
+        box.groups["plc"]._store.checkpoint = None  # or the reader would add a gap until now
     box.groups["plc"].declare(Gap(start_us, start_us + 100 * SECOND, "a test"))
     try:
         async with reading(server, NODES, sink=box.groups["plc"], **config):

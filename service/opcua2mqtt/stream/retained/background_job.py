@@ -11,7 +11,7 @@ Spawn = Callable[[Coroutine[Any, Any, None]], "asyncio.Task[None]"]
 _TRY_AGAIN = 0.5  # seconds
 
 
-class Chore:
+class BackgroundJob:
     """Makes attempts, one at a time, until one says that nothing is left to do. It has no task while it is idle."""
 
     def __init__(self, spawn: Spawn, attempt: Callable[[], Awaitable[bool]]) -> None:

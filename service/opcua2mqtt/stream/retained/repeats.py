@@ -17,10 +17,10 @@ from opcua2mqtt.formats.tag import TagEncoder
 from opcua2mqtt.formats.topics import fill_topic
 from opcua2mqtt.model import NOT_GOOD, Message, now_us
 from opcua2mqtt.outbox import Entry, Offer
-from opcua2mqtt.stream.chore import Chore
-from opcua2mqtt.stream.latest import Latest, Value
-from opcua2mqtt.stream.outlet import LAST_WORDS, Outlet
-from opcua2mqtt.stream.snapshots import Snapshot, Snapshots
+from opcua2mqtt.stream.retained.background_job import BackgroundJob
+from opcua2mqtt.stream.retained.context import STOP_TIMEOUT, GroupContext
+from opcua2mqtt.stream.retained.latest_values import LatestValues, Value
+from opcua2mqtt.stream.retained.snapshots import Snapshot, Snapshots
 from opcua2mqtt.stream.stream import Draft, StreamWriter
 
 _AT_A_TIME = 2000
@@ -30,11 +30,11 @@ _FIRST_VALUES = 5.0  # seconds for which a state waits until every tag has a val
 class TagRepeats:
     """Repeats single tags on one stream of `format: tag`."""
 
-    def __init__(self, stream: StreamWriter, latest: Latest, outlet: Outlet) -> None:
+    def __init__(self, stream: StreamWriter, latest: LatestValues, context: GroupContext) -> None:
         self._stream = stream
         self._latest = latest
-        self._outlet = outlet
-        self._chore = Chore(outlet.spawn, self._store_owed)
+        self._context = context
+        self._job = BackgroundJob(context.spawn, self._store_owed)
         self._owed: dict[str, None] = {}  # names, in order
         self._owes_all = False
         self._round_ends_at = 0  # the id of the last repeat in the outbox
@@ -48,27 +48,27 @@ class TagRepeats:
     def repeat(self, names: Iterable[str]) -> None:
         self._owed.update(dict.fromkeys(names))
         if self._owed:
-            self._chore.request()
+            self._job.request()
 
     def send_all_again(self) -> None:
         self._owes_all = True
-        self._chore.request()
+        self._job.request()
 
     async def finish(self) -> None:
         self._owes_all = False
-        await self._chore.finish(LAST_WORDS)
+        await self._job.finish(STOP_TIMEOUT)
 
     def close(self) -> None:
-        self._chore.cancel()
+        self._job.cancel()
 
     async def _store_owed(self) -> bool:
-        destination = self._outlet.destination
+        destination = self._context.destination
         queue = self._stream.cursor.queue
         if self._owes_all and destination.has_sent(queue, self._round_ends_at):
             self._owes_all = False
             self._owed.update(dict.fromkeys(self._latest.names))
         if self._owed and destination.has_room(queue) and await self._store(list(islice(self._owed, _AT_A_TIME))):
-            self._chore.request()
+            self._job.request()
             await asyncio.sleep(0)  # the readers get their turn between two parts
         return not (self._owed or self._owes_all)
 
@@ -76,15 +76,15 @@ class TagRepeats:
         """Returns whether that got any further."""
         stream = self._stream
         config = stream.config
-        outlet = self._outlet
+        context = self._context
         with_quality = "quality" in config.fields
-        attributes = outlet.attributes() | {"opcua.keyframe": "true"}
+        attributes = context.attributes() | {"opcua.keyframe": "true"}
         values = {name: value for name in names if (value := self._latest.value(name, with_quality=with_quality))}
         for name in set(names).difference(values):
             del self._owed[name]
         messages = [self._message(name, value, attributes) for name, value in values.items()]
-        [admission] = await outlet.destination.admit([Offer(stream.cursor.queue, messages, "keyframe")])
-        if outlet.is_committing() or config != stream.config:
+        [admission] = await context.destination.admit([Offer(stream.cursor.queue, messages, "keyframe")])
+        if context.is_committing() or config != stream.config:
             return False
         still_true = {
             name
@@ -94,17 +94,17 @@ class TagRepeats:
         admitted = [message for message in admission.admitted if message.tag_name in still_true]
         settled = [message.tag_name for message in (*admitted, *admission.too_large)]
         cursor = stream.cursor.copy()
-        if with_quality and outlet.presence.state in ("away", "stopped") and self._owed.keys() <= set(settled):
+        if with_quality and context.presence.state in ("away", "stopped") and self._owed.keys() <= set(settled):
             cursor.retains_current = False
         numbered = cursor.number_repeats(admitted)
         embed = config.attributes == "payload"
         entry = Entry(cursor.queue, config.qos, True, embed, now_us(), now_us(), numbered) if numbered else None
-        if not outlet.write(stream, Draft(cursor, entry, [])):
+        if not context.write(stream, Draft(cursor, entry, [])):
             return False
         for name in filter(None, settled):
             self._owed.pop(name, None)
         if entry:
-            self._round_ends_at = outlet.destination.newest_id(cursor.queue)
+            self._round_ends_at = context.destination.newest_id(cursor.queue)
         return bool(settled) or not messages
 
     def _message(self, name: str, value: Value, attributes: dict[str, str]) -> Message:
@@ -122,11 +122,11 @@ class TagRepeats:
 class StateRepeats:
     """Makes the snapshots of one stream of `format: state`. Only the tags that have changed are encoded anew."""
 
-    def __init__(self, stream: StreamWriter, latest: Latest, outlet: Outlet, snapshots: Snapshots) -> None:
+    def __init__(self, stream: StreamWriter, latest: LatestValues, context: GroupContext, snapshots: Snapshots) -> None:
         self.cycle = 0.0  # seconds
         self._stream = stream
         self._latest = latest
-        self._presence = outlet.presence
+        self._presence = context.presence
         self._snapshots = snapshots
         self._encoders: dict[str, TagEncoder] = {}
         self._members: dict[str, bytes] = {}

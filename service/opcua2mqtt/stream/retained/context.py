@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from opcua2mqtt.stream.chore import Spawn
 from opcua2mqtt.stream.destination import Destination
 from opcua2mqtt.stream.presence import Presence
-from opcua2mqtt.stream.retained import RetainedTopics
+from opcua2mqtt.stream.retained.background_job import Spawn
+from opcua2mqtt.stream.retained.topics import RetainedTopics
 from opcua2mqtt.stream.stream import Draft, StreamWriter
 
-LAST_WORDS = 2.0  # seconds for which a stop waits for room for them
+STOP_TIMEOUT = 2.0  # seconds for which a stop waits for room for its last messages
 
 
-class Outlet(NamedTuple):
+class GroupContext(NamedTuple):
     """One group's way into the outbox for snapshots and repeats, which no reader waits for."""
 
     destination: Destination

@@ -10,8 +10,9 @@ import pytest
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.config.publish import DEFAULT_FIELDS
 from opcua2mqtt.model import Batch, Gap, NodeId, NodeSpec, Subtree, Tag, TagInfo, TagTable
-from opcua2mqtt.stream import Writers, chore
+from opcua2mqtt.stream import Writers
 from opcua2mqtt.stream.presence import AWAY_AFTER
+from opcua2mqtt.stream.retained import background_job
 from tests.formats.batches import ticks
 from tests.outbox.box import Box, attribute, group, source, stream, until
 
@@ -102,7 +103,7 @@ class Plant(Box):
 
 @pytest.fixture
 async def start(tmp_path, monkeypatch):
-    monkeypatch.setattr(chore, "_TRY_AGAIN", 0.01)
+    monkeypatch.setattr(background_job, "_TRY_AGAIN", 0.01)
     started = []
 
     def start(*sources, **buffer):
@@ -119,7 +120,7 @@ async def start(tmp_path, monkeypatch):
 
 
 async def settle():
-    """Lets every chore that has been asked for make its attempt."""
+    """Lets every background job that has been asked for make its attempt."""
     for _ in range(10):
         await asyncio.sleep(0)
 

@@ -13,8 +13,8 @@ import structlog
 
 from opcua2mqtt.model import Message, now_us
 from opcua2mqtt.outbox import Entry, Offer
-from opcua2mqtt.stream.chore import Chore
-from opcua2mqtt.stream.outlet import LAST_WORDS, Outlet
+from opcua2mqtt.stream.retained.background_job import BackgroundJob
+from opcua2mqtt.stream.retained.context import STOP_TIMEOUT, GroupContext
 from opcua2mqtt.stream.stream import Draft, StreamWriter
 
 log = structlog.get_logger()
@@ -33,10 +33,10 @@ class Snapshot(NamedTuple):
 class Snapshots:
     """One group's snapshot streams."""
 
-    def __init__(self, outlet: Outlet) -> None:
-        self._outlet = outlet
+    def __init__(self, context: GroupContext) -> None:
+        self._context = context
         self._senders: dict[StreamWriter, _Sender] = {}
-        outlet.presence.subscribe_to_brokers(self._broker_came_back)
+        context.presence.subscribe_to_brokers(self._broker_came_back)
 
     def configure(self, source_id: str, streams: Sequence[StreamWriter]) -> None:
         """Takes all streams of the group."""
@@ -48,11 +48,11 @@ class Snapshots:
                 if sender and sender.config.format == stream.config.format:
                     earlier.pop(stream).reconfigured()
                 else:
-                    sender = _Sender(self._outlet, stream)
+                    sender = _Sender(self._context, stream)
                 self._senders[stream] = sender
-                stream.cursor.retains_current |= self._outlet.retained.hold(stream, source_id, {stream.config.topic})
+                stream.cursor.retains_current |= self._context.retained.hold(stream, source_id, {stream.config.topic})
         for sender in earlier.values():
-            sender.chore.cancel()
+            sender.job.cancel()
 
     def put(self, stream: StreamWriter, snapshot: Snapshot, *, cycle: float = 0, delay: float = 0) -> None:
         """It is stored soon: after `delay` seconds, and not more often than once in `cycle` seconds."""
@@ -65,11 +65,11 @@ class Snapshots:
     async def finish(self) -> None:
         """Stores those that still wait for their time."""
         for sender in list(self._senders.values()):
-            await sender.chore.finish(LAST_WORDS)
+            await sender.job.finish(STOP_TIMEOUT)
 
     def close(self) -> None:
         for sender in self._senders.values():
-            sender.chore.cancel()
+            sender.job.cancel()
 
     def _broker_came_back(self, broker: str) -> None:
         for stream, sender in self._senders.items():
@@ -80,10 +80,10 @@ class Snapshots:
 class _Sender:
     """Keeps one stream's newest snapshot, and stores it."""
 
-    def __init__(self, outlet: Outlet, stream: StreamWriter) -> None:
+    def __init__(self, context: GroupContext, stream: StreamWriter) -> None:
         self.config = stream.config
-        self.chore = Chore(outlet.spawn, self._store)
-        self._outlet = outlet
+        self.job = BackgroundJob(context.spawn, self._store)
+        self._context = context
         self._stream = stream
         self._newest: Snapshot | None = None
         self._is_stored = True
@@ -95,7 +95,7 @@ class _Sender:
         self._newest = snapshot
         self._is_stored = False
         self._cycle = cycle
-        self.chore.request(max(time.monotonic() + delay, self._next_cycle_at if cycle else 0))
+        self.job.request(max(time.monotonic() + delay, self._next_cycle_at if cycle else 0))
 
     def repeat(self) -> None:
         if self._newest and self._is_stored:
@@ -112,8 +112,8 @@ class _Sender:
             return True
         stream = self._stream
         config = self.config
-        destination = self._outlet.destination
-        attributes = self._outlet.attributes() | {"opcua.stream": stream.cursor.stream}
+        destination = self._context.destination
+        attributes = self._context.attributes() | {"opcua.stream": stream.cursor.stream}
         if snapshot.is_repeat:
             attributes["opcua.keyframe"] = "true"
         queue = stream.cursor.queue
@@ -134,7 +134,7 @@ class _Sender:
         cursor.gap = None
         cursor.retains_current = snapshot.is_current
         entry = Entry(queue, config.qos, True, config.attributes == "payload", now_us(), now_us(), admission.admitted)
-        if not self._outlet.write(stream, Draft(cursor, entry, [])):
+        if not self._context.write(stream, Draft(cursor, entry, [])):
             return False
         self._too_large = too_large
         self._is_stored = snapshot is self._newest

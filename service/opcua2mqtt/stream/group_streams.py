@@ -9,7 +9,7 @@ from opcua2mqtt.stream.destination import Destination
 from opcua2mqtt.stream.stream import StreamWriter
 
 
-class Lineup:
+class GroupStreams:
     """Gives each configured stream of one group its cursor and its queue."""
 
     def __init__(

@@ -8,7 +8,7 @@ import structlog
 
 from opcua2mqtt.model import Gap
 from opcua2mqtt.status import GroupStatus, SourceStatus
-from opcua2mqtt.stream.gap_book import GapBook
+from opcua2mqtt.stream.gaps.stored_lists import StoredGapLists
 from opcua2mqtt.stream.stream import MESSAGE_TOO_LARGE, Drop, StreamWriter
 
 log = structlog.get_logger()
@@ -19,8 +19,8 @@ _LOG_AGAIN = 60.0  # seconds; a cause that lasts declares a gap with every messa
 class Gaps:
     """Puts one group's gaps and drops on its streams, with the keyframe that they owe. Counts, logs and lists them."""
 
-    def __init__(self, source: SourceStatus, group: GroupStatus, book: GapBook) -> None:
-        self.book = book
+    def __init__(self, source: SourceStatus, group: GroupStatus, stored_lists: StoredGapLists) -> None:
+        self.stored_lists = stored_lists
         self._source = source
         self._group = group
         self._logged_cause = ""
@@ -44,7 +44,7 @@ class Gaps:
         """Counts and logs a gap that is already on these streams' cursors."""
         for stream in streams:
             stream.status.gaps += 1
-        self.book.note_declared(gap)
+        self.stored_lists.note_declared(gap)
         self._group.gaps += 1
         self._source.gaps += 1
         if gap.cause != self._logged_cause or time.monotonic() - self._logged_at >= _LOG_AGAIN:

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from opcua2mqtt.model import Checkpoint, Gap, TagTable, now_us
 from opcua2mqtt.outbox import Loss
 from opcua2mqtt.status import GapState, GroupStatus
-from opcua2mqtt.stream import gap_list
 from opcua2mqtt.stream.destination import Destination
-from opcua2mqtt.stream.gap_list import GapList, ListedGap
+from opcua2mqtt.stream.gaps import gap_list
+from opcua2mqtt.stream.gaps.gap_list import GapList, ListedGap
 from opcua2mqtt.stream.stream import StreamWriter, filled_span
 
 _ANNOUNCE_AGAIN = 0.5  # seconds; a cause that lasts adds a gap with every message
 
 
-class GapBook:
+class StoredGapLists:
     """The list of gaps of each of one group's streams."""
 
     def __init__(self, key: str, destination: Destination, status: GroupStatus) -> None:

@@ -6,31 +6,19 @@
 - A topic that another stream takes over is not cleared.
 """
 
-import zlib
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
-
-import orjson
 
 from opcua2mqtt.model import Message, now_us
 from opcua2mqtt.outbox import Entry, Offer
-from opcua2mqtt.stream.chore import Chore, Spawn
 from opcua2mqtt.stream.destination import Destination
+from opcua2mqtt.stream.retained.background_job import BackgroundJob, Spawn
+from opcua2mqtt.stream.retained.packing import pack, unpack
 from opcua2mqtt.stream.stream import StreamWriter
 
 _PREFIX = "retained/"
 _AT_A_TIME = 2000
-
-
-def pack(value: object) -> bytes:
-    """For a record that lists names or topics. They are much alike, and it takes room from the outbox."""
-    return zlib.compress(orjson.dumps(value, default=list), 1)
-
-
-def unpack(record: bytes) -> Any:
-    return orjson.loads(zlib.decompress(record))
 
 
 @dataclass(slots=True, eq=False)
@@ -61,7 +49,7 @@ class RetainedTopics:
         self._owners: dict[int, _Owner] = {}  # by queue
         self._by_topic: dict[tuple[str, str], _Owner] = {}  # by broker and topic
         self._reached: set[str] = set()  # brokers; one that is no longer configured would never take the messages
-        self._clearing = Chore(spawn, self._clear)
+        self._clearing = BackgroundJob(spawn, self._clear)
         for key, record in list(destination.records.items()):
             if key.startswith(_PREFIX) and record:
                 broker, source_id, topics = unpack(record)

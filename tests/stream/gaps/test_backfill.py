@@ -9,8 +9,8 @@ import pytest
 from opcua2mqtt.model import Band, Gap
 from opcua2mqtt.model.fill import Findings, Part
 from opcua2mqtt.outbox import CORRUPT, FULL, Loss
-from opcua2mqtt.stream.clock_log import ClockLog
-from opcua2mqtt.stream.gap_list import GapList
+from opcua2mqtt.stream.gaps.clock_log import ClockLog
+from opcua2mqtt.stream.gaps.gap_list import GapList
 from tests.formats.batches import make_batch, make_source, make_table
 from tests.outbox.box import attribute, group, is_waiting, source, stream, until
 
@@ -149,7 +149,7 @@ async def test_drops_fill_only_the_stream_that_dropped_and_never_cost_history(ma
 
 
 async def test_a_stream_without_room_falls_behind_alone(make_box, tags, monkeypatch):
-    monkeypatch.setattr("opcua2mqtt.stream.backfill._LEFT_BEHIND_AFTER", 0.05)
+    monkeypatch.setattr("opcua2mqtt.stream.gaps.backfill._LEFT_BEHIND_AFTER", 0.05)
     box = make_box(plc(stream("a"), stream("b", broker="cloud")), capacity=100)
     await tell(box, tags)
     task = await fill_with(box, tags, found(range(20), 1500))

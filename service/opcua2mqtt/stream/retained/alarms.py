@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from opcua2mqtt.formats.events import encode_list
 from opcua2mqtt.model import AlarmList
 from opcua2mqtt.stream.presence import Presence
-from opcua2mqtt.stream.snapshots import Snapshot, Snapshots
+from opcua2mqtt.stream.retained.snapshots import Snapshot, Snapshots
 from opcua2mqtt.stream.stream import StreamWriter
 
 _CYCLE = 1.0  # seconds; the list is written at most this often, however many alarms change

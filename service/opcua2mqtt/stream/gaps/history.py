@@ -13,11 +13,11 @@ from dataclasses import replace
 from opcua2mqtt.model import Batch, Message, TagTable, now_us
 from opcua2mqtt.model.fill import Findings, Part
 from opcua2mqtt.outbox import Admission
-from opcua2mqtt.stream import gap_list
 from opcua2mqtt.stream.deadband import DeadbandFilter
 from opcua2mqtt.stream.destination import Destination
-from opcua2mqtt.stream.gap_list import GapList, ListedGap
-from opcua2mqtt.stream.gaps import Gaps
+from opcua2mqtt.stream.gaps import gap_list
+from opcua2mqtt.stream.gaps.gap_list import GapList, ListedGap
+from opcua2mqtt.stream.gaps.reporting import Gaps
 from opcua2mqtt.stream.stream import StreamWriter
 
 _STEP = 2000  # values that are formatted at a time, while live values wait
@@ -31,7 +31,7 @@ class HistoryStream:
         self.listed = listed
         self.taken_at = 0.0  # when it took its slice
         self.moved_at = 0.0  # when it last took or stored something
-        self._book = gaps.book
+        self._stored_lists = gaps.stored_lists
         self._gaps = gaps
         self._destination = destination
         self._gap: ListedGap | None = None
@@ -111,7 +111,7 @@ class HistoryStream:
         if not admission.later:
             is_last = not self._parts and last.done_us >= gap.to_us + self._late_us
             gap.advance(last.done_us, self._clock_offset_us, is_last=is_last)
-        record = {self._book.key: gap_list.dump(self._book.lists)}
+        record = {self._stored_lists.key: gap_list.dump(self._stored_lists.lists)}
         if not self._destination.commit([draft.entry] if draft.entry else [], record):
             self.listed.cursor = self.writer.cursor
             gap.state, gap.done_us, gap.clock_offset_us = progress

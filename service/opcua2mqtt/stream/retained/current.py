@@ -14,13 +14,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from opcua2mqtt.config import Group, Source, Stream
 from opcua2mqtt.formats.topics import fill_topic
 from opcua2mqtt.model import Batch, Subtree, TagTable
-from opcua2mqtt.stream.last_values import LastValues
-from opcua2mqtt.stream.latest import Latest
-from opcua2mqtt.stream.outlet import Outlet
 from opcua2mqtt.stream.presence import PresenceState
-from opcua2mqtt.stream.repeats import StateRepeats, TagRepeats
-from opcua2mqtt.stream.retained import pack, unpack
-from opcua2mqtt.stream.snapshots import Snapshots
+from opcua2mqtt.stream.retained.context import GroupContext
+from opcua2mqtt.stream.retained.latest_values import LatestValues
+from opcua2mqtt.stream.retained.packing import pack, unpack
+from opcua2mqtt.stream.retained.repeats import StateRepeats, TagRepeats
+from opcua2mqtt.stream.retained.saved_values import SavedValues
+from opcua2mqtt.stream.retained.snapshots import Snapshots
 from opcua2mqtt.stream.stream import StreamWriter
 
 BROWSED_PREFIX = "browsed/"
@@ -29,36 +29,40 @@ BROWSED_PREFIX = "browsed/"
 class CurrentState:
     """One group's latest values, and the streams that retain them. Without such a stream it does nothing."""
 
-    def __init__(self, group_key: str, outlet: Outlet, snapshots: Snapshots, was_read: Callable[[], bool]) -> None:
+    def __init__(
+        self, group_key: str, context: GroupContext, snapshots: Snapshots, was_read: Callable[[], bool]
+    ) -> None:
         """`was_read` says whether this or an earlier run has reached the server."""
         self.is_resumed = False  # whether its subscription goes on, so that no first values will come
         self._key = BROWSED_PREFIX + group_key
-        self._outlet = outlet
+        self._context = context
         self._snapshots = snapshots
         self._was_read = was_read
-        self._latest = Latest()
+        self._latest = LatestValues()
         self._repeats: dict[StreamWriter, TagRepeats | StateRepeats] = {}
         self._configs: dict[StreamWriter, Stream] = {}  # as of the last edit
-        self._last_values = LastValues(group_key, outlet.destination)
+        self._saved_values = SavedValues(group_key, context.destination)
         self._source_id = ""
         self._endpoint = ""
         self._configured: list[str] = []
-        stored = outlet.destination.records.get(self._key)
+        stored = context.destination.records.get(self._key)
         self._browsed: list[str] = unpack(stored) if stored else []
         self._browses = False
         self._holds_records = False
         self._table_version = 0
-        outlet.presence.subscribe(self._presence_changed)
-        outlet.presence.subscribe_to_brokers(self._broker_came_back)
+        context.presence.subscribe(self._presence_changed)
+        context.presence.subscribe_to_brokers(self._broker_came_back)
 
     def configure(self, source: Source, group: Group, streams: Sequence[StreamWriter]) -> None:
         """Takes all streams of the group."""
         was_idle = not self._repeats
         self._table_version = 0
-        edited = self._line_up([each for each in streams if each.config.owns_topics and each.config.fields], group)
+        edited = self._follow_streams(
+            [each for each in streams if each.config.owns_topics and each.config.fields], group
+        )
         if not self._repeats:
-            self._latest = Latest()
-            self._last_values.forget()
+            self._latest = LatestValues()
+            self._saved_values.forget()
             self._set_browsed([])
             return
         named = [spec for spec in group.nodes if not isinstance(spec.target, Subtree)]
@@ -69,7 +73,7 @@ class CurrentState:
         self._holds_records = group.mode == "trigger"
         if not self._browses:
             self._set_browsed([])
-        if was_idle and self._outlet.presence.state == "present":
+        if was_idle and self._context.presence.state == "present":
             self._ask_for_keyframe()
         self._repeat(self._latest.configure(named))
         self._settle_names()
@@ -81,7 +85,7 @@ class CurrentState:
         if not self._is_free(name):
             return False
         for stream in self._tag_streams():
-            self._outlet.retained.reserve(stream, self._source_id, fill_topic(stream.config, None, name))
+            self._context.retained.reserve(stream, self._source_id, fill_topic(stream.config, None, name))
         return True
 
     def note_tags(self, tags: TagTable, refused: Mapping[int, int]) -> None:
@@ -90,7 +94,7 @@ class CurrentState:
             self._follow_table(tags)
             statuses = {tags.names[handle]: status for handle, status in refused.items() if handle not in tags.retired}
             if names := self._latest.refuse({name: statuses[name] for name in statuses if name in self._latest.names}):
-                self._last_values.outdated()
+                self._saved_values.outdated()
                 self._repeat(names)
 
     def note_values(self, tags: TagTable, batches: Sequence[Batch]) -> None:
@@ -98,21 +102,21 @@ class CurrentState:
         if not self._repeats:
             return
         self._follow_table(tags)
-        self._last_values.outdated()
+        self._saved_values.outdated()
         latest = self._latest
         names = [name for batch in batches for name in latest.take(batch, tags)]
         self._repeat(latest.describe_arrived(tags, batches))
         if removed := set(names).difference(latest.names):  # they were on their way when their tags were removed
             latest.keep_only(latest.names)
             for stream in self._tag_streams():
-                self._outlet.retained.clear_again(stream, self._source_id, _topics(stream, removed))
+                self._context.retained.clear_again(stream, self._source_id, _topics(stream, removed))
         for stream, repeats in self._repeats.items() if names else ():
             stream.cursor.retains_current = True
             repeats.values_came(names, is_repeat=batches[-1].origin == "keyframe")
 
     def lost(self, stream: StreamWriter) -> None:
         """The outbox has given up some of its messages. The keyframe which that owes needs the PLC."""
-        if stream in self._tag_streams() and self._outlet.presence.state != "present":
+        if stream in self._tag_streams() and self._context.presence.state != "present":
             stream.cursor.retains_current = True
             self._repeats[stream].send_all_again()
 
@@ -120,14 +124,14 @@ class CurrentState:
         for repeats in list(self._repeats.values()):
             await repeats.finish()
         if self._repeats and self._latest:
-            self._last_values.keep(self._latest, self._endpoint)
+            self._saved_values.keep(self._latest, self._endpoint)
 
     def close(self) -> None:
         for repeats in self._repeats.values():
             repeats.close()
         self._repeats = {}
 
-    def _line_up(self, streams: Sequence[StreamWriter], group: Group) -> list[StreamWriter]:
+    def _follow_streams(self, streams: Sequence[StreamWriter], group: Group) -> list[StreamWriter]:
         """Returns those that are new, or whose settings have changed."""
         earlier = self._repeats
         edited = [stream for stream in streams if self._configs.get(stream) != stream.config]
@@ -137,9 +141,9 @@ class CurrentState:
             if stream not in edited:
                 repeats = earlier.pop(stream)
             elif stream.config.is_snapshot:
-                repeats = StateRepeats(stream, self._latest, self._outlet, self._snapshots)
+                repeats = StateRepeats(stream, self._latest, self._context, self._snapshots)
             else:
-                repeats = TagRepeats(stream, self._latest, self._outlet)
+                repeats = TagRepeats(stream, self._latest, self._context)
             if isinstance(repeats, StateRepeats):
                 repeats.cycle = group.subscribe.publishing_interval if group.mode == "subscribe" else 0
             self._repeats[stream] = repeats
@@ -151,7 +155,7 @@ class CurrentState:
         return [stream for stream in self._repeats if not stream.config.is_snapshot]
 
     def _is_free(self, name: str) -> bool:
-        retained = self._outlet.retained
+        retained = self._context.retained
         return all(retained.is_free(stream, fill_topic(stream.config, None, name)) for stream in self._tag_streams())
 
     def _follow_table(self, tags: TagTable) -> None:
@@ -167,7 +171,7 @@ class CurrentState:
     def _set_browsed(self, names: list[str]) -> None:
         if names != self._browsed:
             self._browsed = names
-            self._outlet.destination.stage(self._key, pack(names) if names else b"")
+            self._context.destination.stage(self._key, pack(names) if names else b"")
 
     def _settle_names(self) -> None:
         latest = self._latest
@@ -176,34 +180,34 @@ class CurrentState:
         for stream in self._tag_streams():
             # What another stream has left on a topic may pass for current too.
             topics = _topics(stream, latest.names)
-            stream.cursor.retains_current |= self._outlet.retained.hold(stream, self._source_id, topics)
+            stream.cursor.retains_current |= self._context.retained.hold(stream, self._source_id, topics)
         self._repeat(before.keys() - latest.names.keys())
-        if self._outlet.presence.state == "away":
-            self._doubt()
+        if self._context.presence.state == "away":
+            self._mark_unconfirmed()
 
-    def _doubting(self) -> list[StreamWriter]:
+    def _streams_with_quality(self) -> list[StreamWriter]:
         """Those that can say that the PLC is away."""
         return [stream for stream in self._repeats if "quality" in stream.config.fields]
 
     def _presence_changed(self, state: PresenceState) -> None:
         latest = self._latest
         if state != "present":
-            self._doubt()
+            self._mark_unconfirmed()
         elif self._holds_records:  # the last record stays what it is, and the server will not give it again
-            self._last_values.recall(latest, self._endpoint)
+            self._saved_values.recall(latest, self._endpoint)
             for stream in self._repeats if latest else ():
                 stream.cursor.retains_current = True
             self._repeat(latest.confirm_all())
         elif self.is_resumed:
             self._ask_for_keyframe()
 
-    def _doubt(self) -> None:
+    def _mark_unconfirmed(self) -> None:
         latest = self._latest
-        unsent = latest.unknown if self._outlet.presence.state == "away" and self._was_read() else set()
-        streams = [stream for stream in self._doubting() if stream.cursor.retains_current]
+        unsent = latest.unknown if self._context.presence.state == "away" and self._was_read() else set()
+        streams = [stream for stream in self._streams_with_quality() if stream.cursor.retains_current]
         if streams or unsent or latest:
-            self._last_values.recall(latest, self._endpoint)
-            latest.doubt()
+            self._saved_values.recall(latest, self._endpoint)
+            latest.unconfirm_all()
         self._repeat([name for name in latest.names if name in unsent])
         for stream in streams:
             self._repeats[stream].repeat(latest.names)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from opcua2mqtt.config.node_ids import parse_node_id
 from opcua2mqtt.model import TagInfo
 from opcua2mqtt.stream.destination import Destination
-from opcua2mqtt.stream.latest import Latest, Value
-from opcua2mqtt.stream.retained import pack, unpack
+from opcua2mqtt.stream.retained.latest_values import LatestValues, Value
+from opcua2mqtt.stream.retained.packing import pack, unpack
 
-LAST_PREFIX = "last/"
+SAVED_PREFIX = "last/"
 
 
 class _Kept(NamedTuple):
@@ -30,19 +30,19 @@ class _Kept(NamedTuple):
     text: str | None
 
 
-class LastValues:
-    """Keeps one group's `Latest` through a stop."""
+class SavedValues:
+    """Keeps one group's `LatestValues` through a stop."""
 
     def __init__(self, group_key: str, destination: Destination) -> None:
-        self._key = LAST_PREFIX + group_key
+        self._key = SAVED_PREFIX + group_key
         self._destination = destination
         self._unrecalled = destination.records.get(self._key)
 
-    def keep(self, latest: Latest, endpoint: str) -> None:
+    def keep(self, latest: LatestValues, endpoint: str) -> None:
         destination = self._destination
         self.outdated()
         record = pack([endpoint, list(_to_keep(latest))])
-        of_others = sum(len(each) for key, each in destination.records.items() if key.startswith(LAST_PREFIX))
+        of_others = sum(len(each) for key, each in destination.records.items() if key.startswith(SAVED_PREFIX))
         if destination.can_spare(len(record) + of_others):
             destination.commit([], {self._key: record})
 
@@ -56,7 +56,7 @@ class LastValues:
         self._unrecalled = None
         self.outdated()
 
-    def recall(self, latest: Latest, endpoint: str) -> None:
+    def recall(self, latest: LatestValues, endpoint: str) -> None:
         """Once, for the tags of which this run has had no value."""
         if not self._unrecalled:
             return
@@ -69,11 +69,11 @@ class LastValues:
                 latest.recall(kept.name, value, node_id, _info(kept, value))
 
 
-def _target(latest: Latest, name: str) -> str:
+def _target(latest: LatestValues, name: str) -> str:
     return repr(latest.spec(name).target)
 
 
-def _to_keep(latest: Latest) -> Iterator[tuple[object, ...]]:
+def _to_keep(latest: LatestValues) -> Iterator[tuple[object, ...]]:
     for name in latest.names:
         if value := latest.value(name, with_quality=False):
             tag, info = latest.description(name)

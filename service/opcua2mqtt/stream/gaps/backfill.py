@@ -17,9 +17,9 @@ from opcua2mqtt.outbox import Loss
 from opcua2mqtt.status import GroupStatus, SourceStatus, StreamStatus
 from opcua2mqtt.stream.cursor import Cursor
 from opcua2mqtt.stream.destination import Destination
-from opcua2mqtt.stream.gap_list import ListedGap
-from opcua2mqtt.stream.gaps import Gaps
-from opcua2mqtt.stream.history import HistoryStream
+from opcua2mqtt.stream.gaps.gap_list import ListedGap
+from opcua2mqtt.stream.gaps.history import HistoryStream
+from opcua2mqtt.stream.gaps.reporting import Gaps
 from opcua2mqtt.stream.stream import StreamWriter
 
 log = structlog.get_logger()
@@ -41,7 +41,7 @@ class Backfill:
         status: GroupStatus,
     ) -> None:
         self._gaps = gaps
-        self._book = gaps.book
+        self._stored_lists = gaps.stored_lists
         self._destination = destination
         self._new_queue = new_queue
         self._source_status = source_status
@@ -63,7 +63,7 @@ class Backfill:
         self._attributes = attributes
         self._longest_us = int((group.subscribe.backfill or 0) * 1e6)
         configs = {each.cursor.queue: config for each in live if (config := group.history_of(each.config))}
-        self._book.configure(live, set(configs))
+        self._stored_lists.configure(live, set(configs))
         for queue in self._streams.keys() - configs.keys():
             self._destination.detach(self._streams.pop(queue).writer.cursor.queue)
         for queue, config in configs.items():
@@ -71,11 +71,11 @@ class Backfill:
                 self._streams[queue] = self._open(queue, config)
             self._streams[queue].writer.configure(config)
         self._status.history = [stream.writer.status for stream in self._streams.values()]
-        self._book.stage()
-        self._book.show()
+        self._stored_lists.stage()
+        self._stored_lists.show()
 
     def _open(self, queue: int, config: Stream) -> HistoryStream:
-        listed = self._book.lists[queue]
+        listed = self._stored_lists.lists[queue]
         listed.cursor = listed.cursor or Cursor(self._new_queue(), config.broker)
         status = StreamStatus(config.broker, config.format, config.topic)
         self._destination.attach_history(listed.cursor.queue, config.broker, status)
@@ -83,7 +83,7 @@ class Backfill:
         return HistoryStream(writer, listed, self._gaps, self._destination)
 
     def close(self) -> None:
-        self._book.close()
+        self._stored_lists.close()
         while self._streams:
             self._destination.detach(self._streams.popitem()[1].writer.cursor.queue)
 
@@ -94,13 +94,13 @@ class Backfill:
             self._gaps.declare_dropped(writer, loss.messages, loss.values)
             if loss.gap:
                 writer.cursor.declare(loss.gap._replace(stale=False))
-            self._book.stage()
+            self._stored_lists.stage()
         return bool(writers)
 
     async def next_fill(self) -> Fill:
         """Stores what was taken, and waits until some stream wants more."""
         while True:
-            self._book.added.clear()
+            self._stored_lists.added.clear()
             started = time.monotonic()
             busy = [stream for stream in self._streams.values() if stream.is_busy]
             if sum(map(self._store_some, busy)):
@@ -113,7 +113,7 @@ class Backfill:
             waits = [min(started - stream.moved_at + _SHORTEST_WAIT, _LONGEST_WAIT) for stream in busy]
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(waits, default=None)):
-                    await self._book.added.wait()
+                    await self._stored_lists.added.wait()
 
     def take(self, fill: Fill, tags: TagTable, findings: Findings) -> None:
         """What was read for this fill. It is stored by `next_fill`."""
@@ -140,7 +140,7 @@ class Backfill:
         if gap.state != "filling":
             stream.listed.trim()
             self._log_end(stream, gap)
-        self._book.show()
+        self._stored_lists.show()
         return True
 
     def _log_end(self, stream: HistoryStream, gap: ListedGap) -> None:

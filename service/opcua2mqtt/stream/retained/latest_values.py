@@ -23,7 +23,7 @@ class Value(NamedTuple):
     unsupported: str | None = None
 
 
-class Latest:
+class LatestValues:
     """Last values, what the server has said about their tags, and which of them are not known to be current."""
 
     def __init__(self) -> None:
@@ -123,7 +123,7 @@ class Latest:
                 name, (Tag(name, node_id, spec), info._replace(unit=spec.unit or info.server_unit))
             )
 
-    def doubt(self) -> None:
+    def unconfirm_all(self) -> None:
         """The PLC is away."""
         if not self.unconfirmed.issuperset(self.names):
             self._away_ms = now_us() // 1000

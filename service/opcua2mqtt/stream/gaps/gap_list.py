@@ -16,8 +16,8 @@ from opcua2mqtt.model import Gap
 from opcua2mqtt.model.fill import Fill
 from opcua2mqtt.outbox import FULL
 from opcua2mqtt.status import LISTED_GAPS, GapState, GapStatus
-from opcua2mqtt.stream.clock_log import ClockLog, Period
 from opcua2mqtt.stream.cursor import Cursor
+from opcua2mqtt.stream.gaps.clock_log import ClockLog, Period
 from opcua2mqtt.stream.records import GROUP_PREFIX, dump_cursor, load_cursor
 
 _PREFIX = "gaps/"
