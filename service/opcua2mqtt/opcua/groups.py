@@ -1,4 +1,4 @@
-"""A source's groups: what is kept of each, and how they share a session.
+"""How a source's groups share a session.
 
 - Each group runs as a task of its own. An edit of one group, or a failure of one, disturbs no other.
 - A group that fails starts again in the same session, as long as another group shows that the session is of use.
@@ -7,80 +7,31 @@
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping
-from itertools import repeat
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from opcua2mqtt.backoff import Backoff
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.config import Group, ReconnectConfig
 from opcua2mqtt.errors import LinkError, ServiceError
-from opcua2mqtt.model import Subtree, Tag, from_columns
 from opcua2mqtt.opcua.events.subscriber import EventSubscriber
-from opcua2mqtt.opcua.history.filler import Filler
+from opcua2mqtt.opcua.group_reader import GroupReader
 from opcua2mqtt.opcua.history.reader import HistoryReader
-from opcua2mqtt.opcua.nodes.watch import Nodes
 from opcua2mqtt.opcua.poll import Poller
 from opcua2mqtt.opcua.resume.memory import Memory
 from opcua2mqtt.opcua.retry import STEADY_AFTER
 from opcua2mqtt.opcua.session.calls import Session
-from opcua2mqtt.opcua.sink import GroupSink
 from opcua2mqtt.opcua.structures import Catalog
 from opcua2mqtt.opcua.subscription.calls import SubscriptionLost, delete_subscriptions
-from opcua2mqtt.opcua.subscription.monitored import ItemRequest
+from opcua2mqtt.opcua.subscription.context import SessionContext
 from opcua2mqtt.opcua.subscription.publishing import Publishing
-from opcua2mqtt.opcua.subscription.sizing import QueueBudget, item_request
+from opcua2mqtt.opcua.subscription.sizing import QueueBudget
 from opcua2mqtt.opcua.subscription.subscriber import Subscriber
 from opcua2mqtt.opcua.tasks import cancel
 from opcua2mqtt.opcua.trigger.reader import TriggerReader
-from opcua2mqtt.status import GroupStatus
 
 HEARTBEAT = 4.5  # seconds without a request; with the default request_timeout, silence is then noticed within ten
 _MAX_LOSSES = 3  # of a group's subscriptions in a row, before a new connection is tried
-
-
-class GroupReader:
-    """What is kept of one group across connections."""
-
-    def __init__(self, source_id: str, group: Group, sink: GroupSink, status: GroupStatus) -> None:
-        self.nodes = Nodes(source_id, group, status, sink.current)
-        self.filler = Filler(self.nodes, sink.history)
-        self.sink = sink
-        sink.reading_ended()
-        self.status = status
-        # So that they are shown while the server is away.
-        specs = [spec for spec in group.nodes if not isinstance(spec.target, Subtree)]
-        status.tags.extend(from_columns(Tag, [spec.name for spec in specs], repeat(None), specs, repeat(0)))
-
-    @property
-    def group(self) -> Group:
-        return self.nodes.group
-
-    @property
-    def schedule(self) -> tuple[object, ...]:
-        """The settings that cannot be changed while it runs."""
-        group = self.group
-        return (
-            group.mode,
-            group.interval,
-            group.subscribe.publishing_interval,
-            group.trigger,
-            group.events and group.events.requested,
-        )
-
-    def claim_queues(self, budget: QueueBudget, reconnect: ReconnectConfig) -> None:
-        """A first estimate, so that the group that is ready first does not take the queues of all."""
-        group = self.group.subscribed
-        specs = group.nodes if group.mode == "subscribe" else ()
-        queue_settings = attrgetter("sampling_interval", "queue_size")
-        alike = dict(zip(map(queue_settings, specs), specs, strict=True))
-        counts = Counter(map(queue_settings, specs))
-        requests: Counter[ItemRequest] = Counter()
-        for key, count in counts.items():
-            requests[item_request(alike[key], group.subscribe, reconnect, fixed=True)] += count
-        budget.claim(group.id, requests)
 
 
 class _Running(NamedTuple):
@@ -108,10 +59,10 @@ class RunningGroups:
         self._readers = readers
         self._memory = memory
         self._reconnect = reconnect
-        self._budget = budget
         self._on_streaming: Callable[[], None] | None = on_streaming
         self._catalog = Catalog(session)
         self._publishing = Publishing(session, self._catalog)
+        self._context = SessionContext(session, self._catalog, self._publishing, reconnect, budget)
         self._history = HistoryReader(session, self._catalog)
         self._running: dict[str, _Running] = {}
         self._streaming: set[str] = set()
@@ -244,22 +195,10 @@ class RunningGroups:
             return await poller.run(group.interval, on_streaming)
         keeper = self._memory.of(group, reader.sink)
         if group.events:
-            window = self._reconnect.resume_window
-            events = EventSubscriber(
-                self._session, self._catalog, self._publishing, reader.nodes, reader.sink, reader.status, keeper, window
-            )
+            events = EventSubscriber(self._context, reader.nodes, reader.sink, reader.status, keeper)
             return await events.run(on_streaming)
-        subscriber = (TriggerReader if group.trigger else Subscriber)(
-            self._session,
-            self._catalog,
-            self._publishing,
-            reader.nodes,
-            reader.sink,
-            reader.status,
-            keeper,
-            self._reconnect,
-            self._budget,
-        )
+        kind = TriggerReader if group.trigger else Subscriber
+        subscriber = kind(self._context, reader.nodes, reader.sink, reader.status, keeper)
         filling = self._start(reader.filler.run(self._history, keeper.monitored, streaming))
         try:
             await subscriber.run(on_streaming)

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from opcua2mqtt.config import Group, Source
 from opcua2mqtt.errors import AuthFailed, LinkError
 from opcua2mqtt.model import Gap
-from opcua2mqtt.opcua.groups import HEARTBEAT, GroupReader, RunningGroups
+from opcua2mqtt.opcua.group_reader import GroupReader
+from opcua2mqtt.opcua.groups import HEARTBEAT, RunningGroups
 from opcua2mqtt.opcua.redundancy.choice import PassedOver
 from opcua2mqtt.opcua.redundancy.handover import Handover
 from opcua2mqtt.opcua.redundancy.server import Server

@@ -16,12 +16,10 @@ from opcua2mqtt.opcua.events.calls import HANDLE, SERVER, SUBSCRIPTION, Lack
 from opcua2mqtt.opcua.events.recorder import EventRecorder
 from opcua2mqtt.opcua.events.types import EventTypes
 from opcua2mqtt.opcua.nodes.watch import LONGEST_RETRY, Nodes
-from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import EventSink
-from opcua2mqtt.opcua.structures import Catalog
 from opcua2mqtt.opcua.subscription.calls import SubscriptionLost, create_subscription, modify_subscription
+from opcua2mqtt.opcua.subscription.context import SessionContext
 from opcua2mqtt.opcua.subscription.monitored import Item, Keeper, SelectedField
-from opcua2mqtt.opcua.subscription.publishing import Publishing
 from opcua2mqtt.opcua.tasks import until_first_ends
 from opcua2mqtt.status import GroupStatus
 
@@ -35,28 +33,20 @@ class EventSubscriber:
     """Keeps one group's event item, while the session's Publish loop feeds its recorder."""
 
     def __init__(
-        self,
-        session: Session,
-        catalog: Catalog,
-        publishing: Publishing,
-        nodes: Nodes,
-        sink: EventSink,
-        status: GroupStatus,
-        keeper: Keeper,
-        resume_window: float,
+        self, context: SessionContext, nodes: Nodes, sink: EventSink, status: GroupStatus, keeper: Keeper
     ) -> None:
-        self._session = session
-        self._publishing = publishing
+        self._session = context.session
+        self._publishing = context.publishing
         self._nodes = nodes
         self._sink = sink
         self._status = status
         self._keeper = keeper
-        self._resume_window = resume_window
+        self._resume_window = context.reconnect.resume_window
         self._monitored = keeper.monitored
         self._first_config = nodes.group.events or EventsConfig()
-        self._types = EventTypes(session)
+        self._types = EventTypes(context.session)
         self._recorder = EventRecorder(
-            session, catalog, self._monitored, sink, self._types, self._config, self._report_revised
+            context.session, context.catalog, self._monitored, sink, self._types, self._config, self._report_revised
         )
         self._refresh_trouble: str | None = None
 

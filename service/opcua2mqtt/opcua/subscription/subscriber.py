@@ -4,22 +4,18 @@ import asyncio
 from collections.abc import Callable
 
 from opcua2mqtt.codes import SEMANTICS_CHANGED, StatusCodes
-from opcua2mqtt.config import ReconnectConfig
 from opcua2mqtt.model import Batch, Checkpoint, Gap, Instant, Tag
 from opcua2mqtt.opcua.nodes.describer import Describer
 from opcua2mqtt.opcua.nodes.refusals import MISSING
 from opcua2mqtt.opcua.nodes.survey import FIXED, Bulk
 from opcua2mqtt.opcua.nodes.watch import Nodes
 from opcua2mqtt.opcua.pacing import aside
-from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
-from opcua2mqtt.opcua.structures import Catalog
+from opcua2mqtt.opcua.subscription.context import SessionContext
 from opcua2mqtt.opcua.subscription.items import Items
 from opcua2mqtt.opcua.subscription.monitored import ItemRequest, Keeper
-from opcua2mqtt.opcua.subscription.publishing import Publishing
 from opcua2mqtt.opcua.subscription.requests import Requests
 from opcua2mqtt.opcua.subscription.revised import revised
-from opcua2mqtt.opcua.subscription.sizing import QueueBudget
 from opcua2mqtt.opcua.subscription.unread import Unread
 from opcua2mqtt.opcua.subscription.value_recorder import ValueRecorder
 from opcua2mqtt.opcua.tasks import until_first_ends
@@ -32,33 +28,23 @@ _HEAD_START = 2.0  # seconds for creating the items; with more of them, publishi
 class Subscriber:
     """Keeps one group's items as configured, while the session's Publish loop feeds its recorder."""
 
-    def __init__(
-        self,
-        session: Session,
-        catalog: Catalog,
-        publishing: Publishing,
-        nodes: Nodes,
-        sink: Sink,
-        status: GroupStatus,
-        keeper: Keeper,
-        reconnect: ReconnectConfig,
-        budget: QueueBudget,
-    ) -> None:
+    def __init__(self, context: SessionContext, nodes: Nodes, sink: Sink, status: GroupStatus, keeper: Keeper) -> None:
+        session = context.session
         self._session = session
-        self._catalog = catalog
-        self._publishing = publishing
+        self._catalog = context.catalog
+        self._publishing = context.publishing
         self._nodes = nodes
         self._sink = sink
         self._status = status
         self._keeper = keeper
-        self._resume_window = reconnect.resume_window
-        self._budget = budget
+        self._resume_window = context.reconnect.resume_window
+        self._budget = context.budget
         self._monitored = keeper.monitored
         self._resumed = bool(self._monitored.subscriptions)
         self._items = Items(session, self._monitored, nodes.group.subscribe.publishing_interval, self._resume_window)
-        self._requests = Requests(session, nodes, self._monitored, reconnect, budget)
+        self._requests = Requests(session, nodes, self._monitored, context.reconnect, context.budget)
         self._describer = Describer(session, nodes, self._monitored.tags, sink)
-        self._recorder = ValueRecorder(session, catalog, self._monitored, sink, self._describer, self._inspect)
+        self._recorder = ValueRecorder(session, context.catalog, self._monitored, sink, self._describer, self._inspect)
         self._unread = Unread(sink, nodes.group.subscribe, session.channel.clock_offset_us, resumed=self._resumed)
         self._dead: set[int] = set()  # handles whose item has reported that its node is gone
         self._gone: set[int] = set()  # and those of them whose node has not come back

@@ -7,16 +7,13 @@ group, and a record that waits does not make the next Read late.
 import asyncio
 from collections.abc import Callable
 
-from opcua2mqtt.config import ReconnectConfig
 from opcua2mqtt.model import Instant, NodeId
 from opcua2mqtt.opcua.nodes.watch import Nodes
 from opcua2mqtt.opcua.poll import GroupRead
-from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import Sink
 from opcua2mqtt.opcua.structures import Catalog
+from opcua2mqtt.opcua.subscription.context import SessionContext
 from opcua2mqtt.opcua.subscription.monitored import Keeper
-from opcua2mqtt.opcua.subscription.publishing import Publishing
-from opcua2mqtt.opcua.subscription.sizing import QueueBudget
 from opcua2mqtt.opcua.subscription.subscriber import Subscriber
 from opcua2mqtt.opcua.tasks import until_first_ends
 from opcua2mqtt.opcua.trigger.firings import Record
@@ -27,24 +24,13 @@ from opcua2mqtt.status import GroupStatus
 class TriggerReader:
     """Subscribes to a group's trigger, and reads and stores a record for each firing."""
 
-    def __init__(
-        self,
-        session: Session,
-        catalog: Catalog,
-        publishing: Publishing,
-        nodes: Nodes,
-        sink: Sink,
-        status: GroupStatus,
-        keeper: Keeper,
-        reconnect: ReconnectConfig,
-        budget: QueueBudget,
-    ) -> None:
+    def __init__(self, context: SessionContext, nodes: Nodes, sink: Sink, status: GroupStatus, keeper: Keeper) -> None:
         group = nodes.group
         assert group.trigger is not None
         self._sink = sink
         self._status = status
         self._monitored = keeper.monitored
-        self._group_read = GroupRead(session, catalog, nodes, sink)
+        self._group_read = GroupRead(context.session, context.catalog, nodes, sink)
         self._may_read = asyncio.Event()
         self._may_store = asyncio.Event()
         self._watch = TriggerWatch(group.trigger.when, sink, keeper.monitored, self._wake)
@@ -55,15 +41,11 @@ class TriggerReader:
         # The trigger is none of the group's tags, so it has a status and a catalog apart from theirs.
         self._trigger_status = GroupStatus(group.id, group.mode, changed=self._report)
         self._subscriber = Subscriber(
-            session,
-            Catalog(session),
-            publishing,
+            context._replace(catalog=Catalog(context.session)),
             Nodes(nodes.source_id, group.subscribed, self._trigger_status),
             self._watch,
             self._trigger_status,
             keeper,
-            reconnect,
-            budget,
         )
         self._subscriber.follow_closely(self._watch.note_progress)
 
