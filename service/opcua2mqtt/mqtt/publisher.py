@@ -7,24 +7,21 @@ from contextlib import suppress
 
 import aiomqtt
 import structlog
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from opcua2mqtt.backoff import Backoff
 from opcua2mqtt.config import MqttConfig
-from opcua2mqtt.mqtt.connection import Connection, describe
+from opcua2mqtt.mqtt.connection import Connection
 from opcua2mqtt.mqtt.liveness import KeepAlive
 from opcua2mqtt.mqtt.login import WILL_EFFECTS, Login
 from opcua2mqtt.mqtt.rate import RateLimit
+from opcua2mqtt.mqtt.reconnecting import keep_connected
 from opcua2mqtt.mqtt.sender import Backlog, Sender
 from opcua2mqtt.mqtt.status_topics import OFFLINE, StatusTopics
+from opcua2mqtt.mqtt.waiting import Waiter
 from opcua2mqtt.mqtt.window import Window
-from opcua2mqtt.pki import PkiError
 from opcua2mqtt.status import BrokerStatus, SourceStatus
 
 log = structlog.get_logger()
-
-_FAREWELL = 1.0  # seconds for the last status messages
-_FAREWELL_AT_MAX_RATE = 4.0
 
 
 class Publisher:
@@ -44,15 +41,11 @@ class Publisher:
         self._rate = RateLimit(config.max_rate) if config.max_rate else None
         self._keepalive = KeepAlive(int(config.keepalive))
         self._backoff = Backoff(0.5, 10)
-        self._timer: asyncio.TimerHandle | None = None
+        self._waiter = Waiter(self._wake, has_max_rate=self._rate is not None)
         self._has_tried = False  # whether an attempt has connected or failed
 
     async def run(self) -> None:
-        retry = retry_if_exception_type((aiomqtt.MqttError, PkiError))
-        try:
-            await AsyncRetrying(retry=retry, wait=self._backoff, before_sleep=self._report_failure)(self._attempt)
-        finally:
-            self._status.state = "stopped"
+        await keep_connected(self._attempt, self._backoff, self._status, self._status.key, self._report_failure)
 
     async def drain(self, grace: float) -> None:
         """Waits until the backlog is empty, and the broker has had one chance to hear our status."""
@@ -86,7 +79,7 @@ class Publisher:
         """The status goes before any reading, so that a hang-up can be laid to the one or the other."""
         self.status_topics.send_online(window, retain=self._login.will == "retained")
         try:
-            await self._catch_up(connection, window)
+            await self._waiter.catch_up(connection, window)
         except aiomqtt.MqttError:
             if _hung_up(connection, window):
                 self.status_topics.greeting_failed()
@@ -104,41 +97,13 @@ class Publisher:
                 if not self._sender.waits_for_one(window):
                     self.status_topics.send_changes(window)
                 window.flush()
-            await (asyncio.sleep(0) if more else self._wait(window))
+            await (asyncio.sleep(0) if more else self._waiter.wait(window))
 
     async def _take_leave(self, connection: Connection, window: Window) -> None:
         self.status_topics.send_offline(window)
-        with suppress(aiomqtt.MqttError, TimeoutError):
-            async with asyncio.timeout(_FAREWELL_AT_MAX_RATE if self._rate else _FAREWELL):
-                await self._catch_up(connection, window)
+        await self._waiter.catch_up_before_leaving(connection, window)
         if self.status_topics.owes_offline:
             connection.leave_without_goodbye()
-
-    async def _catch_up(self, connection: Connection, window: Window) -> None:
-        while True:
-            self._wake.clear()
-            connection.raise_if_ended()
-            window.flush()
-            if window.caught_up:
-                return
-            await self._wait(window)
-
-    async def _wait(self, window: Window) -> None:
-        if self._wake.is_set():
-            await asyncio.sleep(0)
-            return
-        loop = asyncio.get_running_loop()
-        due = loop.time() + window.next_turn
-        # An earlier turn does no harm, and a new timer for each window of packets would cost as much as two of them.
-        if self._timer is None or self._timer.when() > due:
-            if self._timer:
-                self._timer.cancel()
-            self._timer = loop.call_at(due, self._take_turn)
-        await self._wake.wait()
-
-    def _take_turn(self) -> None:
-        self._timer = None
-        self._wake.set()
 
     def _report_connected(self) -> None:
         status = self._status
@@ -155,19 +120,12 @@ class Publisher:
         status.will = login.will
         status.will_refusal = login.will_refusal
 
-    def _report_failure(self, state: RetryCallState) -> None:
-        error = state.outcome.exception() if state.outcome else None
-        assert error is not None
+    def _report_failure(self, reason: str) -> None:
         self._has_tried = True
         status = self._status
-        reason = describe(error, status.key)
         if reason != status.reason:
             effect = "readings go into the outbox"
             log.warning("broker.disconnected", broker=status.key, url=status.url, reason=reason, effect=effect)
-        status.reconnects += 1
-        status.state = "connecting"
-        status.reason = reason
-        status.last_error = reason
 
 
 def _timed_out(connection: Connection, window: Window) -> bool:

@@ -12,17 +12,17 @@ from contextlib import suppress
 
 import aiomqtt
 import structlog
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from opcua2mqtt.backoff import Backoff
 from opcua2mqtt.config import MqttConfig
 from opcua2mqtt.config.sparkplug import EdgeNode
-from opcua2mqtt.mqtt.connection import Connection, describe
+from opcua2mqtt.mqtt.connection import Connection
 from opcua2mqtt.mqtt.liveness import KeepAlive
 from opcua2mqtt.mqtt.rate import RateLimit
 from opcua2mqtt.mqtt.reasons import SUCCESS, UNSPECIFIED_ERROR
+from opcua2mqtt.mqtt.reconnecting import keep_connected
+from opcua2mqtt.mqtt.waiting import Waiter
 from opcua2mqtt.mqtt.window import Window
-from opcua2mqtt.pki import PkiError
 from opcua2mqtt.sparkplug.births import node_death
 from opcua2mqtt.sparkplug.commands import Commands
 from opcua2mqtt.sparkplug.data import Data
@@ -37,8 +37,6 @@ from opcua2mqtt.status import BrokerStatus
 
 log = structlog.get_logger()
 
-_FAREWELL = 1.0  # seconds for NDEATH
-_FAREWELL_AT_MAX_RATE = 4.0
 _HANG_UP_ON_BIRTH = (
     "the connection was lost during a birth. If that repeats, the birth is above the broker's packet limit, or its "
     "topic is denied. Raise that limit, or state it in {key}.max_packet_size, and check the access rules"
@@ -93,6 +91,7 @@ class Node:
         self._rate = RateLimit(broker.max_rate) if broker.max_rate else None
         self._keepalive = KeepAlive(int(broker.keepalive))
         self._backoff = Backoff(0.5, 10)
+        self._waiter = Waiter(self._wake, has_max_rate=self._rate is not None)
         self._session: Session | None = None
         self._read_back: ReadBack | None = None
         self._suspect_topic: str | None = None  # over which the broker may have hung up
@@ -101,11 +100,7 @@ class Node:
         self._is_connected = False
 
     async def run(self) -> None:
-        retry = retry_if_exception_type((aiomqtt.MqttError, PkiError))
-        try:
-            await AsyncRetrying(retry=retry, wait=self._backoff, before_sleep=self._report_failure)(self._attempt)
-        finally:
-            self._status.state = "stopped"
+        await keep_connected(self._attempt, self._backoff, self._status, self._broker_key, self._report_failure)
 
     async def drain(self, grace: float) -> None:
         """Waits until the backlog is empty, unless it is kept for a primary host that is not there."""
@@ -203,30 +198,15 @@ class Node:
                     self._backoff.reset()
                 more = self._session.fill(room)
                 window.flush()
-            await (asyncio.sleep(0) if more else self._wait(window))
+            await (asyncio.sleep(0) if more else self._waiter.wait(window))
 
     async def _take_leave(self, connection: Connection, window: Window, outlet: Outlet, death: bytes) -> int | None:
         """Returns the broker's answer to NDEATH, if one came."""
         answers: list[int] = []
         outlet.send_death(death, answers.append)
-        with suppress(aiomqtt.MqttError, TimeoutError):
-            async with asyncio.timeout(_FAREWELL_AT_MAX_RATE if self._rate else _FAREWELL):
-                while True:
-                    self._wake.clear()
-                    connection.raise_if_ended()
-                    window.flush()
-                    if window.caught_up:
-                        connection.leave_with_will()
-                        break
-                    await self._wait(window)
+        if await self._waiter.catch_up_before_leaving(connection, window):
+            connection.leave_with_will()
         return answers[0] if answers else None
-
-    async def _wait(self, window: Window) -> None:
-        timer = asyncio.get_running_loop().call_later(window.next_turn, self._wake.set)
-        try:
-            await (asyncio.sleep(0) if self._wake.is_set() else self._wake.wait())
-        finally:
-            timer.cancel()
 
     def _hear(self, topic: str, content: bytes) -> None:
         """At once, and so before any later answer of the broker is taken for a delivery."""
@@ -258,14 +238,7 @@ class Node:
             **({"primary_host": self._node.primary_host} if self._node.primary_host else {}),
         )
 
-    def _report_failure(self, state: RetryCallState) -> None:
-        error = state.outcome.exception() if state.outcome else None
-        assert error is not None
+    def _report_failure(self, reason: str) -> None:
         status = self._status
-        reason = describe(error, self._broker_key)
         if reason != status.reason:
             log.warning("sparkplug.disconnected", url=status.url, reason=reason, effect="readings go into the outbox")
-        status.reconnects += 1
-        status.state = "connecting"
-        status.reason = reason
-        status.last_error = reason
