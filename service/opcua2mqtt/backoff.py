@@ -7,11 +7,13 @@ class Backoff:
     """A tenacity wait. The window doubles with each failure, and the wait is drawn from its upper half."""
 
     def __init__(self, least: float, most: float) -> None:
-        self._least, self._most = least, most
+        self._least = least
+        self._most = most
         self._window = least
 
     def __call__(self, _state: object = None) -> float:
-        window, self._window = self._window, min(self._window * 2, self._most)
+        window = self._window
+        self._window = min(window * 2, self._most)
         return random.uniform(window / 2, window)
 
     def reset(self) -> None:

@@ -8,7 +8,8 @@ class Progress:
     """Silent for work that is over within a second. On a terminal it is one line, which is wiped at the end."""
 
     def __init__(self, what: str, total: int | None = None) -> None:
-        self._what, self._total = what, total
+        self._what = what
+        self._total = total
         self._terminal = sys.stderr.isatty()
         self._next = time.monotonic() + 1
         self._width = 0

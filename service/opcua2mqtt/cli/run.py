@@ -22,7 +22,8 @@ def command(
     ] = False,
 ) -> None:
     """Read the PLCs and publish to the broker, until stopped."""
-    service, exit_code = Service(path), 1
+    service = Service(path)
+    exit_code = 1
     try:
         exit_code = run_loop(service.print_messages() if print_only else service.publish_messages())
     except* BrokenPipeError:  # as after `| head`

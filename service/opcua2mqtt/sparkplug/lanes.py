@@ -35,7 +35,7 @@ class Backlog(Protocol):
 
 
 @dataclass(slots=True)
-class Stretch:
+class UnreadRange:
     """The part of one queue that the slow lane has yet to read."""
 
     queue: int
@@ -49,7 +49,7 @@ class Lanes:
     """The two read positions of one connection."""
 
     def __init__(self, backlog: Backlog) -> None:
-        self.stretches: dict[int, Stretch] = {}  # by queue, in the order of their beginning
+        self.unread_ranges: dict[int, UnreadRange] = {}  # by queue, in the order of their beginning
         self._backlog = backlog
         self._passed: dict[int, int] = {}  # by queue: the last id that the live lane has passed over
         self._lent: dict[int, Stored] = {}
@@ -62,27 +62,27 @@ class Lanes:
         last_id = self._backlog.skip_to_end(message.queue) if and_the_rest else message.id
         self._pass(message.queue, message.id, last_id).device_id = message.source
 
-    def _pass(self, queue: int, first_id: int, last_id: int) -> Stretch:
-        stretch = self.stretches.setdefault(queue, Stretch(queue, first_id, last_id))
-        stretch.next_id = min(stretch.next_id, first_id)
-        stretch.last_id = max(stretch.last_id, last_id)
-        self._passed[queue] = stretch.last_id
-        return stretch
+    def _pass(self, queue: int, first_id: int, last_id: int) -> UnreadRange:
+        unread = self.unread_ranges.setdefault(queue, UnreadRange(queue, first_id, last_id))
+        unread.next_id = min(unread.next_id, first_id)
+        unread.last_id = max(unread.last_id, last_id)
+        self._passed[queue] = unread.last_id
+        return unread
 
     def look_again(self) -> None:
         if time.monotonic() - self._looked_at >= _LOOK_AGAIN:
             self._looked_at = time.monotonic()
             for queue, last_id in self._passed.items():
-                self.stretches.setdefault(queue, Stretch(queue, 0, last_id))
+                self.unread_ranges.setdefault(queue, UnreadRange(queue, 0, last_id))
 
-    def oldest(self, stretch: Stretch, limit: int = 1) -> list[Stored]:
-        """Its next messages. A stretch that has none is over."""
-        found = self._backlog.peek(stretch.queue, stretch.next_id, limit) if stretch.next_id <= stretch.last_id else []
-        found = [message for message in found if message.id <= stretch.last_id]
+    def oldest(self, unread: UnreadRange, limit: int = 1) -> list[Stored]:
+        """Its next messages. A range that has none is over."""
+        found = self._backlog.peek(unread.queue, unread.next_id, limit) if unread.next_id <= unread.last_id else []
+        found = [message for message in found if message.id <= unread.last_id]
         if found:
-            stretch.device_id = found[0].source
+            unread.device_id = found[0].source
         else:
-            del self.stretches[stretch.queue]
+            del self.unread_ranges[unread.queue]
         return found
 
     def lend(self, message: Stored) -> None:

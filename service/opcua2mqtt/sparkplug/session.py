@@ -21,7 +21,7 @@ from opcua2mqtt.sparkplug.births import Birth, Births, node_birth
 from opcua2mqtt.sparkplug.data import METRIC_OVERHEAD, Data
 from opcua2mqtt.sparkplug.device import Device
 from opcua2mqtt.sparkplug.feed import ORDER, PAST
-from opcua2mqtt.sparkplug.lanes import Backlog, Lanes, Stretch
+from opcua2mqtt.sparkplug.lanes import Backlog, Lanes, UnreadRange
 from opcua2mqtt.sparkplug.metrics import heads_and_bodies, name_of
 from opcua2mqtt.sparkplug.outlet import Outlet
 from opcua2mqtt.sparkplug.record import NodeRecord
@@ -132,7 +132,7 @@ class Session:
         lagging = time.monotonic() - self._lagging_since > MAX_LAG
         if lagging:
             self._lagging_since = math.inf
-        with_history = {stretch.device_id for stretch in self._lanes.stretches.values()}
+        with_history = {unread.device_id for unread in self._lanes.unread_ranges.values()}
         for device_id in dict.fromkeys([*self._devices, *self._born, *self._refused_until]):
             device = self._device(device_id)
             device.refresh()
@@ -239,32 +239,32 @@ class Session:
 
     def _send_history(self, limit: int) -> bool:
         """The devices take turns. Each has its queues read one after another, so that they do not vie for its birth."""
-        firsts: dict[str | int, Stretch] = {}
-        for stretch in self._lanes.stretches.values():
-            firsts.setdefault(stretch.device_id or stretch.queue, stretch)
+        firsts: dict[str | int, UnreadRange] = {}
+        for unread in self._lanes.unread_ranges.values():
+            firsts.setdefault(unread.device_id or unread.queue, unread)
         moving = list(firsts.values())
         moved = False
         while moving and self._outlet.packets < limit and self._history_bytes < _HISTORY_IN_FLIGHT:
             self._turn += 1
-            stretch = moving[self._turn % len(moving)]
-            if not self._send_oldest(stretch):
-                moving.remove(stretch)
-                moved = moved or stretch.queue not in self._lanes.stretches
+            unread = moving[self._turn % len(moving)]
+            if not self._send_oldest(unread):
+                moving.remove(unread)
+                moved = moved or unread.queue not in self._lanes.unread_ranges
         return moved
 
-    def _send_oldest(self, stretch: Stretch) -> bool:
-        """Returns whether the stretch can go on right away."""
-        if time.monotonic() < stretch.rests_until or (stretch.device_id and self._must_wait(stretch.device_id)):
+    def _send_oldest(self, unread: UnreadRange) -> bool:
+        """Returns whether the range can go on right away."""
+        if time.monotonic() < unread.rests_until or (unread.device_id and self._must_wait(unread.device_id)):
             return False
-        if not (oldest := self._lanes.oldest(stretch)) or self._must_wait(stretch.device_id):
+        if not (oldest := self._lanes.oldest(unread)) or self._must_wait(unread.device_id):
             return False
         message = oldest[0]
         metrics = heads_and_bodies(message.payload)
-        birth = self._born.get(stretch.device_id)
+        birth = self._born.get(unread.device_id)
         if birth is None or not all(head in birth.heads for head, _ in metrics):
-            return self._send_birth_for(stretch, birth)
-        most = self._outlet.most_bytes("DDATA", stretch.device_id)
-        stretch.next_id = message.id + 1
+            return self._send_birth_for(unread, birth)
+        most = self._outlet.most_bytes("DDATA", unread.device_id)
+        unread.next_id = message.id + 1
         pieces, left_out = self._data.pieces(message, metrics, birth, most, historical=True)
         self._send_data(message, pieces, left_out, history_bytes=len(message.payload))
         return True
@@ -281,14 +281,14 @@ class Session:
             return not (birth and birth.alive and birth.version == device.version)
         return device.state == "forming" or bool(birth and birth.alive)
 
-    def _send_birth_for(self, stretch: Stretch, before: Birth | None) -> bool:
+    def _send_birth_for(self, unread: UnreadRange, before: Birth | None) -> bool:
         former: dict[str, bytes] = {}
-        for message in self._lanes.oldest(stretch, _LOOK_AHEAD):
+        for message in self._lanes.oldest(unread, _LOOK_AHEAD):
             for head in {head for head, _ in heads_and_bodies(message.payload)}:
                 former.setdefault(name_of(head), head)
-        if self._send_birth(stretch.device_id, (before.former if before else {}) | former):
+        if self._send_birth(unread.device_id, (before.former if before else {}) | former):
             return True
-        stretch.rests_until = time.monotonic() + RETRY_BIRTH
+        unread.rests_until = time.monotonic() + RETRY_BIRTH
         return False
 
     def _send_data(self, message: Stored, pieces: list[bytes], left_out: int, *, history_bytes: int) -> None:

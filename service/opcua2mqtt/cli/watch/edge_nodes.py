@@ -47,7 +47,8 @@ class EdgeNodes:
 
     def take(self, topic: str, content: bytes) -> bool:
         """Returns whether it is a message of one of the nodes."""
-        _, group_id, kind, node_id, device_id, *_ = *topic.split("/"), "", "", "", ""
+        levels = [*topic.split("/"), "", "", "", ""]  # a short topic has empty ones
+        group_id, kind, node_id, device_id = levels[1:5]
         node = self._nodes.get((group_id, node_id))
         try:
             payload = decode(content)

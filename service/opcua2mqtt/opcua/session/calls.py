@@ -92,7 +92,8 @@ class Session:
 
         `too_large` makes the result for an item that the server refuses even alone, from the status.
         """
-        sizes, done = self.sizes, 0
+        sizes = self.sizes
+        done = 0
         size_before = sizes.size(service)
         results: list[R] = []
         while done < len(items):

@@ -41,6 +41,8 @@ class _Connection(SecureConnection):
 
 
 class Transport(asyncio.Protocol):
+    """One TCP connection to a server. It sends requests as chunks, and joins the chunks of each response."""
+
     def __init__(self, policy: SecurityPolicy) -> None:
         self._limits = TransportLimits(MAX_CHUNK_BYTES, MAX_CHUNK_BYTES, 0, 0)
         self.connection = _Connection(policy, self._limits)
@@ -66,7 +68,8 @@ class Transport(asyncio.Protocol):
     def hello(self, url: str) -> "asyncio.Future[Reply]":
         hello: Any = ua.Hello()
         hello.ReceiveBufferSize = hello.SendBufferSize = MAX_CHUNK_BYTES
-        hello.MaxMessageSize, hello.EndpointUrl = MAX_RESPONSE_BYTES, url
+        hello.MaxMessageSize = MAX_RESPONSE_BYTES
+        hello.EndpointUrl = url
         return self._write(_HELLO, uatcp_to_binary(ua.MessageType.Hello, hello))
 
     def send(self, message: bytes, kind: Any = ua.MessageType.SecureMessage) -> "asyncio.Future[Reply]":
@@ -110,7 +113,8 @@ class Transport(asyncio.Protocol):
         self.failed.set()
         if self._socket is not None:
             self._socket.abort()
-        self._unread, self._chunks = b"", []
+        self._unread = b""
+        self._chunks = []
         while self._waiting:
             self._answer(next(iter(self._waiting)), self.failure)
 
@@ -126,7 +130,8 @@ class Transport(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self.last_received = time.monotonic()
-        data, start = self._unread + data, 0
+        data = self._unread + data
+        start = 0
         try:
             while len(data) - start >= 8:
                 kind, part, size = struct.unpack_from("<3scI", data, start)
@@ -167,12 +172,15 @@ class Transport(asyncio.Protocol):
             raise DecodeError(f"the server's response is larger than the limit of {limit}")
         if frame[3:4] == b"C":
             return None
-        chunks, self._chunks, self._chunk_bytes = self._chunks, [], 0
+        chunks = self._chunks
+        self._chunks = []
+        self._chunk_bytes = 0
         if frame[3:4] != b"F":
             return self._answer(request_id, error_from(chunk.Body, "the server aborted its response"))
         reply = Reply(b"".join(chunks), now_us())
         if kind == b"OPN" and self.on_opened is not None:
-            on_opened, self.on_opened = self.on_opened, None
+            on_opened = self.on_opened
+            self.on_opened = None
             on_opened(reply)
         return self._answer(request_id, reply)
 
@@ -181,7 +189,8 @@ class Transport(asyncio.Protocol):
         if _HELLO not in self._waiting or takes < _MIN_CHUNK_BYTES:
             raise DecodeError("the server's answer to Hello makes no sense")
         self._limits.max_send_buffer = min(takes, MAX_CHUNK_BYTES)
-        self._limits.max_message_size, self._limits.max_chunk_count = max_message, max_chunks
+        self._limits.max_message_size = max_message
+        self._limits.max_chunk_count = max_chunks
         self._answer(_HELLO, Reply(b"", now_us()))
 
     def _answer(self, request_id: int, outcome: Reply | LinkError) -> None:
