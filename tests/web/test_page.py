@@ -183,6 +183,29 @@ def test_refused_tags_are_counted_and_leave_nothing_green_that_reads(browser, si
     assert browser.levels(badges) == ["uncertain"] * 4
 
 
+def test_a_refused_notifier_is_not_green(browser, site):
+    site.status.brokers["mqtt"].state = "connected"
+    group = add_group(add_source(site.status, "press"), "alarms", {}, mode="events")
+    group.refused = {"notifier": "BadNodeIdUnknown"}
+    browser.open(site)
+    browser.shows(".group > .line .facts", "0 events · 1 refused")
+    assert browser.levels("#ready, #plc .badge, .source > summary .badge, .group > .line .badge") == ["uncertain"] * 4
+
+
+def test_a_broker_that_waits_for_its_host_is_not_green(browser, site):
+    add_source(site.status, "press", {"temp": 1})
+    broker = site.status.brokers["mqtt"]
+    broker.state = "connected"
+    broker.reason = "waits for the primary host scada"
+    browser.open(site)
+    browser.shows("#ready, #brokers .badge", "Ready, but broker mqtt is waiting", "waiting")
+    assert browser.levels("#ready, #brokers .badge") == ["uncertain"] * 2
+
+    broker.reason = None
+    browser.refresh_now()
+    browser.shows("#ready, #brokers .badge", "Ready", "connected")
+
+
 def test_with_the_plc_off_the_configured_tags_are_problems_without_values(browser, site):
     source = add_source(site.status, "press", {})
     source.enter("connecting", "connection refused")

@@ -78,6 +78,7 @@ async def _group(source: SourceStatus, group: GroupStatus) -> dict[str, Any]:
         "reason": group.reason,
         "tags": tag_count,
         "problem_tags": problem_tags,
+        "refused_count": len(group.refused),
         "values": group.values,
         "events": group.events,
         "gaps": group.gaps,

@@ -1,6 +1,6 @@
 // The cards that follow a value from PLC to outbox to each broker.
 
-import { problemTags, sourceLevel, STATE_LEVELS, troubles } from "./health.js";
+import { brokerState, problemTags, sourceLevel, troubles } from "./health.js";
 import { rateFigure } from "./rates.js";
 import { bytes, count, duration, fill, find, joined, listed, number, setText, showError, showList, sum } from "./show.js";
 
@@ -66,9 +66,8 @@ function outboxState(outbox, behind) {
 
 function showBroker(card, broker, streams) {
   const denying = broker.state === "connected" && broker.denied.count;
-  const state = denying ? { text: "denying", level: "bad" } : { text: broker.state, level: STATE_LEVELS[broker.state] };
   const waiting = sum(streams, (stream) => stream.waiting);
-  showCard(card, state, rateFigure(broker.rate, broker.published, "message"), [
+  showCard(card, brokerState(broker), rateFigure(broker.rate, broker.published, "message"), [
     broker.url,
     waiting && `${number(waiting)} waiting`,
     broker.reconnects && count(broker.reconnects, "retry", "retries"),

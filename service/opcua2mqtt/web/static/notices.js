@@ -1,6 +1,6 @@
 // The head of the page and the banners below it.
 
-import { problemTags, sourceLevel } from "./health.js";
+import { brokerState, problemTags, sourceLevel } from "./health.js";
 import { count, duration, find, joined, setText, showList } from "./show.js";
 
 const FIRST_LINES = 3; // of a refused edit
@@ -15,11 +15,15 @@ export function showNotices(status) {
   setText(find("#needs-restart"), waiting && `Restart the bridge to apply: ${waiting}`);
 }
 
-function showReadiness({ ready, problems, sources }) {
+function showReadiness({ ready, problems, sources, brokers }) {
   const badge = find("#ready");
+  const broker = brokers.find((one) => brokerState(one).level !== "good");
+  const ofBrokers = broker && `broker ${broker.name} is ${brokerState(broker).text}`;
+  const isWell = sources.every((source) => sourceLevel(source) === "good");
+  const doubt = isWell ? ofBrokers : problemTags(sources) || "not every source is well";
   if (!ready) setText(badge, "Not ready", "bad");
-  else if (sources.every((source) => sourceLevel(source) === "good")) setText(badge, "Ready", "good");
-  else setText(badge, `Ready, but ${problemTags(sources) || "not every source is well"}`, "uncertain");
+  else if (doubt) setText(badge, `Ready, but ${doubt}`, "uncertain");
+  else setText(badge, "Ready", "good");
   setText(find("#not-ready"), ready ? "" : `Not ready: ${problems.join("; ")}.`);
 }
 

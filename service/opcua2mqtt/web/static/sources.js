@@ -57,7 +57,11 @@ function showGroup(block, source, group) {
   setText(find(".name", block), group.id);
   setText(find(".mode", block), group.mode);
   setText(find(".badge", block), state.text, state.level);
-  const eventFacts = [count(group.events, "event"), group.gaps && count(group.gaps, "gap")];
+  const eventFacts = [
+    count(group.events, "event"),
+    group.gaps && count(group.gaps, "gap"),
+    group.refused_count && `${number(group.refused_count)} refused`,
+  ];
   setText(find(".facts", block), joined(group.mode === "events" ? eventFacts : [...readingFacts(group), problemTags([group])]));
   fill(find(".streams", block), "#stream", group.streams, (_, place) => place, showStream);
 }

@@ -29,7 +29,7 @@ export function showTags(page, time) {
     showDetails(row, tag, time);
   });
   const range = `${number(offset + 1)} to ${number(offset + rows.length)} of ${number(total)}`;
-  const none = isNarrowed() ? "No tags match" : "No tags";
+  const none = isNarrowed() ? "No tags match" : "No tags. Those of a subtree appear once its PLC has answered.";
   setText(find("#range"), total ? range : none);
   find("#previous").disabled = offset === 0;
   find("#next").disabled = offset + page_size >= total;
