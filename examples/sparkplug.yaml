@@ -21,7 +21,7 @@ sources:
       - id: fast        # its metrics are in the folder fast/
         subscribe: {publishing_interval: 100ms, sampling_interval: 50ms}
         nodes:
-          - {node_id: "ns=2;s=Press.Force", name: force, unit: kN}
+          - {node_id: "ns=2;s=Press/Force", name: force, unit: kN}
         publish:
           - {format: sparkplug}
           - {format: grouped}
