@@ -7,9 +7,9 @@ import pytest
 
 from opcua2mqtt.model import AlarmList, Instant, alarms
 from opcua2mqtt.opcua.events import refresh as refreshing
-from opcua2mqtt.opcua.events import sieve
+from opcua2mqtt.opcua.events import severity_filter
 from opcua2mqtt.opcua.events.refresh import Refresh
-from opcua2mqtt.opcua.events.sieve import Sieve
+from opcua2mqtt.opcua.events.severity_filter import SeverityFilter
 from tests.events.making import alarm, ended
 
 
@@ -154,15 +154,15 @@ def test_min_severity_hides_no_later_change_of_an_alarm_that_has_passed(restarts
         (replace(alarm("a", 499), condition=None), False),
         (alarm("c", None), True),
     ]
-    judge = Sieve("")
+    judge = SeverityFilter("")
     for event, passes in story:
         assert judge.passes(event, 500) == passes, event
-        judge = Sieve(judge.dump()) if restarts else judge
+        judge = SeverityFilter(judge.dump()) if restarts else judge
 
 
-def test_past_its_memory_the_sieve_hides_no_alarm(monkeypatch):
-    monkeypatch.setattr(sieve, "MAX_OPEN", 1)
-    judge = Sieve("")
+def test_past_its_memory_the_severity_filter_hides_no_alarm(monkeypatch):
+    monkeypatch.setattr(severity_filter, "MAX_OPEN", 1)
+    judge = SeverityFilter("")
     assert all(judge.passes(event, 500) for event in (alarm("a"), alarm("b"), ended("b")))
     judge.none_retained()
     assert not judge.passes(alarm("c", 100), 500)

@@ -8,7 +8,8 @@ import aiomqtt
 import pytest
 
 from opcua2mqtt.config import MqttConfig
-from opcua2mqtt.mqtt.connection import Connection, describe
+from opcua2mqtt.mqtt.connection import Connection
+from opcua2mqtt.mqtt.failures import describe
 from opcua2mqtt.mqtt.packets import PINGREQ, Terms, packet
 from tests.mqtt.scripted import HANG_UP, ScriptedBroker
 from tests.support.ports import free_port

@@ -4,7 +4,7 @@ import pytest
 
 from opcua2mqtt.config.sparkplug import EdgeNode
 from opcua2mqtt.sparkplug import read_back
-from opcua2mqtt.sparkplug.outlet import Outgoing
+from opcua2mqtt.sparkplug.sequencer import Outgoing
 from opcua2mqtt.status import BrokerStatus
 
 

@@ -7,9 +7,7 @@ paho's send queue, and the answers go to its `Listener`.
 
 import asyncio
 import fcntl
-import os
 import socket
-import ssl
 import sys
 import termios
 from collections.abc import Callable, Sequence
@@ -20,10 +18,11 @@ import aiomqtt
 from paho.mqtt import client as paho
 
 from opcua2mqtt.config import MqttConfig
+from opcua2mqtt.mqtt.failures import CHECK_PORT, NO_ANSWER_IN_TIME, NO_SUCH_HOST, HungUp, describe
 from opcua2mqtt.mqtt.incoming import Incoming
 from opcua2mqtt.mqtt.packets import MAX_PACKET, PINGREQ, Terms
 from opcua2mqtt.mqtt.reasons import SUCCESS, UNSPECIFIED_ERROR
-from opcua2mqtt.pki import broker_tls_context, describe_tls_failure
+from opcua2mqtt.pki import broker_tls_context
 
 _TIMEOUT = 10.0
 _GOODBYE = 1.0
@@ -33,13 +32,6 @@ _READ_BYTES = 16 * 1024
 _FRAMES_PER_TURN = 1000
 _SMALLEST_ANSWER = 4  # bytes
 _GATHER_FOR = 0.003  # seconds
-_NO_SUCH_HOST = "the broker's host name does not resolve"
-_NO_ANSWER_IN_TIME = "the broker did not answer in time"
-_CHECK_PORT = "Check the port in {key}.url, and that the scheme (mqtt, mqtts, ws or wss) suits it"
-
-
-class HungUp(aiomqtt.MqttError):
-    """The broker closed the connection during the login, and gave no reason."""
 
 
 class Listener(Protocol):
@@ -56,35 +48,6 @@ class Listener(Protocol):
 
     def on_sent(self) -> None:
         """The send queue is empty."""
-
-
-def refusal_code(error: BaseException) -> int | None:
-    """The reason code of the CONNACK or DISCONNECT behind an error."""
-    return getattr(error.rc, "value", None) if isinstance(error, aiomqtt.MqttCodeError) else None
-
-
-def describe(error: BaseException, key: str = "mqtt") -> str:
-    """The reason in words, without the library's codes. `key` is the broker's place in the configuration."""
-    if isinstance(error, aiomqtt.MqttCodeError) and error.rc is not None:
-        reason = paho.error_string(error.rc) if isinstance(error.rc, int) else str(error.rc)
-        if isinstance(error, aiomqtt.exceptions.MqttConnectError):
-            return f"the broker refused the connection: {reason}"
-        return "the connection was lost" + ("" if reason == "Unspecified error" else f": {reason}")
-    return _dial_failure(error.__context__, key) or str(error) or type(error).__name__
-
-
-def _dial_failure(cause: BaseException | None, key: str) -> str | None:
-    if isinstance(cause, ssl.SSLError):
-        return describe_tls_failure(cause, key)
-    if isinstance(cause, socket.gaierror):
-        return _NO_SUCH_HOST
-    if isinstance(cause, TimeoutError):
-        return _NO_ANSWER_IN_TIME
-    if isinstance(cause, ConnectionResetError | paho.WebsocketConnectionError):
-        return f"the broker broke off the handshake. {_CHECK_PORT.format(key=key)}"
-    if isinstance(cause, OSError) and cause.errno:
-        return f"cannot connect to the broker: {os.strerror(cause.errno)}"
-    return None
 
 
 class Connection(aiomqtt.Client):
@@ -126,7 +89,7 @@ class Connection(aiomqtt.Client):
         self._says_goodbye = True
         # In TLS 1.3 a broker turns a client certificate down only after our side of the handshake has succeeded.
         wants = f"a client certificate, or another one ({key}.tls.cert)" if config.secure else "TLS"
-        advice = _CHECK_PORT.format(key=key)
+        advice = CHECK_PORT.format(key=key)
         self._unanswered = f"the broker closed the connection without an answer. It may want {wants}. {advice}"
 
     async def __aenter__(self) -> Self:
@@ -136,7 +99,7 @@ class Connection(aiomqtt.Client):
             self._abandoned = True
             self._close_socket()  # aiomqtt leaves it open
             if isinstance(error, UnicodeError):
-                raise aiomqtt.MqttError(_NO_SUCH_HOST) from None
+                raise aiomqtt.MqttError(NO_SUCH_HOST) from None
             raise
         if self._client.socket() is None:  # aiomqtt forgets an end that comes right after the CONNACK
             raise HungUp("the broker closed the connection")
@@ -251,7 +214,7 @@ class Connection(aiomqtt.Client):
         await asyncio.wait([answered, self._disconnected], timeout=_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
         if not answered.done():
             self.raise_if_ended()
-            raise aiomqtt.MqttError(_NO_ANSWER_IN_TIME)
+            raise aiomqtt.MqttError(NO_ANSWER_IN_TIME)
 
     def take_over_publishing(self, listener: Listener) -> None:
         """From now on the answers go to the listener, and it is up to the caller to ping."""

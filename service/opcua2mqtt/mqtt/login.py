@@ -12,7 +12,8 @@ import aiomqtt
 
 from opcua2mqtt.config import MqttConfig
 from opcua2mqtt.mqtt import reasons
-from opcua2mqtt.mqtt.connection import Connection, HungUp, describe, refusal_code
+from opcua2mqtt.mqtt.connection import Connection
+from opcua2mqtt.mqtt.failures import HungUp, describe, refusal_code
 from opcua2mqtt.status import WillKind
 
 _REMEMBERED_FOR = 600.0  # seconds in which a reconnection does not ask again for a will that was refused

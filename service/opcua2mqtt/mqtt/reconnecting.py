@@ -6,7 +6,7 @@ import aiomqtt
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from opcua2mqtt.backoff import Backoff
-from opcua2mqtt.mqtt.connection import describe
+from opcua2mqtt.mqtt.failures import describe
 from opcua2mqtt.pki import PkiError
 from opcua2mqtt.status import BrokerStatus
 

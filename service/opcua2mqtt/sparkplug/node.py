@@ -29,9 +29,9 @@ from opcua2mqtt.sparkplug.data import Data
 from opcua2mqtt.sparkplug.device import Device
 from opcua2mqtt.sparkplug.lanes import Backlog
 from opcua2mqtt.sparkplug.metrics import payload
-from opcua2mqtt.sparkplug.outlet import Outlet
 from opcua2mqtt.sparkplug.read_back import ReadBack
 from opcua2mqtt.sparkplug.record import NodeRecord
+from opcua2mqtt.sparkplug.sequencer import Sequencer
 from opcua2mqtt.sparkplug.session import Session
 from opcua2mqtt.status import BrokerStatus
 
@@ -134,23 +134,23 @@ class Node:
     async def _serve(self, connection: Connection, death: bytes) -> None:
         window = Window(connection, self._rate, self._wake.set)
         self._read_back = ReadBack(self._node, connection, window.add, self._status, self._wake.set)
-        outlet = Outlet(self._node, window.terms, self._read_back.add)
+        sequencer = Sequencer(self._node, window.terms, self._read_back.add)
         self._is_connected = True
         self._report_connected()
         try:
-            await self._publish(connection, window, outlet, self._read_back)
-            answer = await self._take_leave(connection, window, outlet, death)
+            await self._publish(connection, window, sequencer, self._read_back)
+            answer = await self._take_leave(connection, window, sequencer, death)
             if self._host_left:
                 raise NodeLeft(f"the primary host {self._node.primary_host} has gone offline")
             self._learn_rights(answer)
             raise NodeLeft("its own messages do not come back")
         except asyncio.CancelledError:
-            await self._take_leave(connection, window, outlet, death)
+            await self._take_leave(connection, window, sequencer, death)
             raise
         except aiomqtt.MqttError as error:
             if time.monotonic() - window.liveness.answered_at >= connection.keepalive:
                 self._keepalive.timed_out(window.liveness, window.awaited_bytes)
-            elif not isinstance(error, NodeLeft) and (reason := self._blame_hang_up(outlet, self._read_back)):
+            elif not isinstance(error, NodeLeft) and (reason := self._blame_hang_up(sequencer, self._read_back)):
                 raise aiomqtt.MqttError(reason) from None
             raise
         finally:
@@ -169,17 +169,17 @@ class Node:
             topic = self._node.topic("NBIRTH")
             log.warning("sparkplug.not_read_back", topic=topic, reason=reason, effect="a denial may go unnoticed")
 
-    def _blame_hang_up(self, outlet: Outlet, read_back: ReadBack) -> str | None:
+    def _blame_hang_up(self, sequencer: Sequencer, read_back: ReadBack) -> str | None:
         """A broker cannot refuse a message at QoS 0 in any other way. But the link may just as well have been cut."""
         if self._session and self._session.awaits_birth:
             return _HANG_UP_ON_BIRTH.format(key=self._broker_key)
-        if outlet.largest_sent <= outlet.largest_passed or not outlet.largest_passed:
+        if sequencer.largest_sent <= sequencer.largest_passed or not sequencer.largest_passed:
             self._suspect_topic = read_back.awaited_topic
             return self._suspect_topic and _HANG_UP_ON_TOPIC.format(topic=self._suspect_topic)
-        self._data.split_smaller(max(outlet.largest_sent // 2, outlet.largest_passed))
+        self._data.split_smaller(max(sequencer.largest_sent // 2, sequencer.largest_passed))
         return _HANG_UP_ON_DATA.format(key=self._broker_key)
 
-    async def _publish(self, connection: Connection, window: Window, outlet: Outlet, read_back: ReadBack) -> None:
+    async def _publish(self, connection: Connection, window: Window, sequencer: Sequencer, read_back: ReadBack) -> None:
         """Returns when the primary host has gone offline, or when leaving can show why nothing comes back."""
         can_learn_rights = window.terms.version5 and not self._knows_rights
         while not (self._host_left or (can_learn_rights and read_back.hears_nothing)):
@@ -188,22 +188,24 @@ class Node:
             read_back.review()
             window.flush()
             if self._session is None and self._commands.host_online:
-                self._session = Session(outlet, self._devices, self._backlog, self._record, self._data, self._status)
+                self._session = Session(sequencer, self._devices, self._backlog, self._record, self._data, self._status)
                 self._status.reason = None
             more = False
             if self._session and not read_back.is_holding and (room := window.free):
                 if self._suspect_topic and read_back.has_proven(self._suspect_topic):
                     self._suspect_topic = None
-                if outlet.packets and window.caught_up and not self._suspect_topic:
+                if sequencer.packets and window.caught_up and not self._suspect_topic:
                     self._backoff.reset()
                 more = self._session.fill(room)
                 window.flush()
             await (asyncio.sleep(0) if more else self._waiter.wait(window))
 
-    async def _take_leave(self, connection: Connection, window: Window, outlet: Outlet, death: bytes) -> int | None:
+    async def _take_leave(
+        self, connection: Connection, window: Window, sequencer: Sequencer, death: bytes
+    ) -> int | None:
         """Returns the broker's answer to NDEATH, if one came."""
         answers: list[int] = []
-        outlet.send_death(death, answers.append)
+        sequencer.send_death(death, answers.append)
         if await self._waiter.catch_up_before_leaving(connection, window):
             connection.leave_with_will()
         return answers[0] if answers else None

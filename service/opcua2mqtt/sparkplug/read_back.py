@@ -22,7 +22,7 @@ import structlog
 from opcua2mqtt.config.sparkplug import EdgeNode
 from opcua2mqtt.mqtt.packets import Packet
 from opcua2mqtt.mqtt.reasons import NO_ANSWER
-from opcua2mqtt.sparkplug.outlet import Done, Outgoing
+from opcua2mqtt.sparkplug.sequencer import Done, Outgoing
 from opcua2mqtt.status import BrokerStatus
 
 log = structlog.get_logger()
@@ -61,7 +61,7 @@ class _Unproven(NamedTuple):
 
 
 class ReadBack:
-    """Stands between one connection's outlet and its window."""
+    """Stands between one connection's sequencer and its window."""
 
     def __init__(
         self,

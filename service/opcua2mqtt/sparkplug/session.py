@@ -23,8 +23,8 @@ from opcua2mqtt.sparkplug.device import Device
 from opcua2mqtt.sparkplug.feed import ORDER, PAST
 from opcua2mqtt.sparkplug.lanes import Backlog, Lanes, UnreadRange
 from opcua2mqtt.sparkplug.metrics import heads_and_bodies, name_of
-from opcua2mqtt.sparkplug.outlet import Outlet
 from opcua2mqtt.sparkplug.record import NodeRecord
+from opcua2mqtt.sparkplug.sequencer import Sequencer
 from opcua2mqtt.status import BrokerStatus
 
 log = structlog.get_logger()
@@ -47,21 +47,21 @@ class Session:
 
     def __init__(
         self,
-        outlet: Outlet,
+        sequencer: Sequencer,
         devices: Mapping[str, Device],
         backlog: Backlog,
         record: NodeRecord,
         data: Data,
         status: BrokerStatus,
     ) -> None:
-        self._outlet = outlet
+        self._sequencer = sequencer
         self._devices = devices
         self._backlog = backlog
         self._record = record
         self._data = data
         self._status = status
         self._lanes = Lanes(backlog)
-        self._births = Births(aliases=outlet.node.aliases)
+        self._births = Births(aliases=sequencer.node.aliases)
         self._removed = Device()  # stands for each that is no longer configured
         self._born: dict[str, Birth] = {}
         self._refused_until: dict[str, float] = {}
@@ -88,7 +88,7 @@ class Session:
     def fill(self, room: int) -> bool:
         """Sends about so many messages. Returns whether there is more to look at right away."""
         now = time.monotonic()
-        limit = self._outlet.packets + room
+        limit = self._sequencer.packets + room
         if self._rebirth_asked and now >= self._rebirth_allowed_at and not self.awaits_birth:
             self._send_node_birth()
         if self._node_refused:
@@ -99,7 +99,7 @@ class Session:
         self._send_live(room)
         if self._backlog.has_unread:
             self._lagging_since = min(self._lagging_since, now)
-            return self._outlet.packets < limit
+            return self._sequencer.packets < limit
         self._lagging_since = math.inf
         return self._send_history(limit)
 
@@ -123,8 +123,8 @@ class Session:
         self._born.clear()
         self._refused_until.clear()
         self._reviewed_at = 0.0
-        metrics = node_birth(self._record.bd_seq, aliases=self._outlet.node.aliases)
-        self._outlet.send("NBIRTH", "", [metrics], answered)
+        metrics = node_birth(self._record.bd_seq, aliases=self._sequencer.node.aliases)
+        self._sequencer.send("NBIRTH", "", [metrics], answered)
 
     def _review(self) -> None:
         """Brings what the hosts know of each device up to date."""
@@ -149,7 +149,7 @@ class Session:
         if birth and birth.alive and birth.version == device.version and (has_history or not birth.former):
             if birth.dropped != device.dropped:
                 birth.dropped = device.dropped
-                self._outlet.send("DDATA", device_id, self._data.dropped(birth))
+                self._sequencer.send("DDATA", device_id, self._data.dropped(birth))
             return
         may_try = (birth is None or birth.confirmed) and time.monotonic() >= self._refused_until.get(device_id, 0)
         if may_try and not self._send_birth(device_id, {}):
@@ -168,7 +168,7 @@ class Session:
 
     def _send_birth(self, device_id: str, former: Mapping[str, bytes]) -> bool:
         """Returns False if it is too large."""
-        most = self._outlet.most_bytes("DBIRTH", device_id)
+        most = self._sequencer.most_bytes("DBIRTH", device_id)
         gap = self._record.gaps.get(device_id)
         birth, metrics = self._births.make(device_id, self._device(device_id), former, gap, most - METRIC_OVERHEAD)
         if len(metrics) > most:
@@ -184,7 +184,7 @@ class Session:
         self._note_refusal(device_id, None)
         self._refused_until.pop(device_id, None)
         self._born[device_id] = birth
-        self._outlet.send("DBIRTH", device_id, [metrics], answered)
+        self._sequencer.send("DBIRTH", device_id, [metrics], answered)
         return True
 
     def _withdraw(self, device_id: str, birth: Birth) -> None:
@@ -194,7 +194,7 @@ class Session:
             self._refused_until[device_id] = time.monotonic() + RETRY_BIRTH
 
     def _note_refusal(self, device_id: str, reason: str | None) -> None:
-        topic = self._outlet.node.topic("DBIRTH", device_id)
+        topic = self._sequencer.node.topic("DBIRTH", device_id)
         if reason is None:
             if device_id in self._too_large:
                 self._too_large.remove(device_id)
@@ -211,7 +211,7 @@ class Session:
     def _send_death(self, device_id: str) -> None:
         self._away_since.pop(device_id, None)
         if self._born.pop(device_id, None):
-            self._outlet.send("DDEATH", device_id, [b""])
+            self._sequencer.send("DDEATH", device_id, [b""])
 
     def _send_live(self, room: int) -> None:
         for message in self._backlog.take(room):
@@ -226,13 +226,13 @@ class Session:
                 self._send_current(message, birth)
 
     def _send_current(self, message: Stored, birth: Birth) -> None:
-        most = self._outlet.most_bytes("DDATA", message.source)
+        most = self._sequencer.most_bytes("DDATA", message.source)
         if birth.displaces:
             metrics = heads_and_bodies(message.payload)
             allowed = [metric for metric in metrics if metric[0] in birth.heads]
             if len(allowed) < len(metrics):  # the others need not wait for the former type's backlog
                 pieces, _ = self._data.pieces(message, allowed, birth, most, historical=False)
-                self._outlet.send("DDATA", message.source, pieces)
+                self._sequencer.send("DDATA", message.source, pieces)
                 self._lanes.pass_over(message, and_the_rest=False)
                 return
         self._send_data(message, *self._data.live(message, birth, most), history_bytes=0)
@@ -244,7 +244,7 @@ class Session:
             firsts.setdefault(unread.device_id or unread.queue, unread)
         moving = list(firsts.values())
         moved = False
-        while moving and self._outlet.packets < limit and self._history_bytes < _HISTORY_IN_FLIGHT:
+        while moving and self._sequencer.packets < limit and self._history_bytes < _HISTORY_IN_FLIGHT:
             self._turn += 1
             unread = moving[self._turn % len(moving)]
             if not self._send_oldest(unread):
@@ -263,7 +263,7 @@ class Session:
         birth = self._born.get(unread.device_id)
         if birth is None or not all(head in birth.heads for head, _ in metrics):
             return self._send_birth_for(unread, birth)
-        most = self._outlet.most_bytes("DDATA", unread.device_id)
+        most = self._sequencer.most_bytes("DDATA", unread.device_id)
         unread.next_id = message.id + 1
         pieces, left_out = self._data.pieces(message, metrics, birth, most, historical=True)
         self._send_data(message, pieces, left_out, history_bytes=len(message.payload))
@@ -295,7 +295,7 @@ class Session:
         self._lanes.lend(message)
         self._history_bytes += history_bytes
         answered = partial(self._answered, message, self._born[message.source], left_out, history_bytes)
-        self._outlet.send("DDATA", message.source, pieces, answered)
+        self._sequencer.send("DDATA", message.source, pieces, answered)
 
     def _answered(self, message: Stored, birth: Birth, left_out: int, history_bytes: int, refusal: int) -> None:
         self._history_bytes -= history_bytes

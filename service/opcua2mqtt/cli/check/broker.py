@@ -10,7 +10,7 @@ from opcua2mqtt.app.brokers import broker_key
 from opcua2mqtt.app.state import client_id_for, full_client_id
 from opcua2mqtt.cli.check.findings import Finding, failed, passed
 from opcua2mqtt.config import DEFAULT_BROKER, Config, MqttConfig
-from opcua2mqtt.mqtt.connection import describe
+from opcua2mqtt.mqtt.failures import describe
 from opcua2mqtt.mqtt.login import WILL_EFFECTS, Login
 from opcua2mqtt.mqtt.packets import Terms
 from opcua2mqtt.pki import PkiError

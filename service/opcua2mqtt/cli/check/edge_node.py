@@ -12,7 +12,8 @@ from opcua2mqtt.app.brokers import broker_key
 from opcua2mqtt.app.state import client_id_for
 from opcua2mqtt.cli.check.findings import Finding, failed, passed
 from opcua2mqtt.config import SPARKPLUG, Config
-from opcua2mqtt.mqtt.connection import Connection, describe
+from opcua2mqtt.mqtt.connection import Connection
+from opcua2mqtt.mqtt.failures import describe
 from opcua2mqtt.pki import PkiError
 from opcua2mqtt.sparkplug.commands import Commands
 from opcua2mqtt.sparkplug.node import subscribe

@@ -13,7 +13,8 @@ from opcua2mqtt.cli.demo.children import Child
 from opcua2mqtt.config import MqttConfig
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.errors import BridgeError
-from opcua2mqtt.mqtt.connection import Connection, describe
+from opcua2mqtt.mqtt.connection import Connection
+from opcua2mqtt.mqtt.failures import describe
 
 TOPICS = "opcua/#"
 _BROKER_SECONDS = 10.0

@@ -14,7 +14,8 @@ from opcua2mqtt.cli.watch.views import View
 from opcua2mqtt.config import SPARKPLUG, Config
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.formats.topics import topic_filter
-from opcua2mqtt.mqtt.connection import Connection, describe
+from opcua2mqtt.mqtt.connection import Connection
+from opcua2mqtt.mqtt.failures import describe
 
 _RETRY_SECONDS = 1.0
 _FIRST_REFUSAL_CODE = 0x80

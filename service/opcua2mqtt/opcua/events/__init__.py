@@ -1,5 +1,6 @@
 """Events mode.
 
 A group has one subscription with one monitored item, in the session's Publish loop. `EventSubscriber` keeps that item,
-`EventRecorder` takes its messages, and `Refresher` asks for the alarms. selection and sieve have no I/O.
+`EventRecorder` takes its messages, and `Refresh` says when to ask for the alarms.
+`selection` and `severity_filter` have no I/O.
 """

@@ -9,7 +9,7 @@ from opcua2mqtt.config import EventsConfig
 from opcua2mqtt.model import Batch, Checkpoint, Event, EventBatch, Gap, Instant, NodeId, ticks_to_us
 from opcua2mqtt.opcua.events import selection
 from opcua2mqtt.opcua.events.refresh import Refresh
-from opcua2mqtt.opcua.events.sieve import Sieve
+from opcua2mqtt.opcua.events.severity_filter import SeverityFilter
 from opcua2mqtt.opcua.events.types import EventTypes
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.sink import EventSink
@@ -49,7 +49,7 @@ class EventRecorder(Recorder):
         self._types = types
         self._config = config
         self._report = report
-        self._sieve = Sieve(sink.checkpoint.passed_alarms if sink.checkpoint else "")
+        self._severity_filter = SeverityFilter(sink.checkpoint.passed_alarms if sink.checkpoint else "")
         self._events: list[EventBatch] = []
 
     @property
@@ -98,7 +98,7 @@ class EventRecorder(Recorder):
                 event = selection.make_event(
                     fields, selected, config.fields, names[type_id], ts_us or batch.received_us
                 )
-                if self._sieve.passes(event, config.min_severity):
+                if self._severity_filter.passes(event, config.min_severity):
                     self._note_alarm(event)
                     events.append(event)
         self._events.append(EventBatch(events, batch.received_us, batch.subscription_id))
@@ -110,7 +110,7 @@ class EventRecorder(Recorder):
         elif type_id == _REFRESH_END:
             self.refresh.end_marker()
             if self._sink.alarms.complete and not self._sink.alarms:
-                self._sieve.none_retained()
+                self._severity_filter.none_retained()
         elif type_id == _REFRESH_REQUIRED:
             self.refresh.lost()
         elif type_id != _OVERFLOW:
@@ -127,4 +127,4 @@ class EventRecorder(Recorder):
         self._events = []
 
     def _checkpoint(self) -> Checkpoint:
-        return super()._checkpoint()._replace(passed_alarms=self._sieve.dump())
+        return super()._checkpoint()._replace(passed_alarms=self._severity_filter.dump())

@@ -1,6 +1,6 @@
 """`min_severity`, which never hides a later change of an alarm that has passed. No I/O.
 
-Servers give a return to normal or an acknowledgement a low severity, so the sieve remembers the alarms that it has let
+Servers give a return to normal or an acknowledgement a low severity, so this remembers the alarms that it has let
 through. That is stored with each checkpoint, as short digests, and so holds across a restart.
 
 - An alarm that has passed is followed, with its branches, until it has ended and then begins anew below the minimum.
@@ -17,7 +17,7 @@ MAX_ENDED = 1000
 _ALL = "*"
 
 
-class Sieve:
+class SeverityFilter:
     """Judges one group's events by their severity, in the server's order."""
 
     def __init__(self, dumped: str) -> None:

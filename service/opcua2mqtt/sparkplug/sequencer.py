@@ -26,7 +26,7 @@ def _unheeded(_refusal: int) -> None:
     """For a message that is not sent again."""
 
 
-class Outlet:
+class Sequencer:
     """Everything that one connection publishes goes through here, so `seq` follows the order on the wire."""
 
     def __init__(self, node: EdgeNode, terms: Terms, add: Callable[[Outgoing, Done], None]) -> None:
