@@ -166,3 +166,12 @@ def test_past_its_memory_the_severity_filter_hides_no_alarm(monkeypatch):
     assert all(judge.passes(event, 500) for event in (alarm("a"), alarm("b"), ended("b")))
     judge.none_retained()
     assert not judge.passes(alarm("c", 100), 500)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_raising_min_severity_from_0_hides_no_return_to_normal(restarts):
+    judge = SeverityFilter("")
+    assert judge.passes(alarm("mild", 100), 0)
+    judge = SeverityFilter(judge.dump()) if restarts else judge
+    story = [alarm("other", 100), ended("mild"), alarm("mild", 100)]
+    assert [judge.passes(event, 500) for event in story] == [False, True, False]

@@ -4,6 +4,7 @@ Servers give a return to normal or an acknowledgement a low severity, so this re
 through. That is stored with each checkpoint, as short digests, and so holds across a restart.
 
 - An alarm that has passed is followed, with its branches, until it has ended and then begins anew below the minimum.
+- At a minimum of 0 every alarm passes, and is remembered too, since an edit may raise the minimum while it is open.
 - If more are open than can be remembered, all alarms pass, until a refresh finds none left.
 """
 
@@ -33,8 +34,6 @@ class SeverityFilter:
 
     def passes(self, event: Event, min_severity: int) -> bool:
         """An event that gives no severity passes."""
-        if not min_severity:
-            return True
         is_severe = event.severity is None or event.severity >= min_severity
         condition = event.condition
         if condition is None:
