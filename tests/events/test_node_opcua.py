@@ -223,6 +223,21 @@ def test_a_server_that_cannot_refresh(site):
     assert not [each for each in site.subscriber.on(f"{TOPIC}/all") if "Refresh" in each.payload["event_type"]]
 
 
+def test_check_warns_of_a_refused_refresh_only_where_the_list_is_published(site, rig):
+    groups = [{"id": "both", "mode": "events"}, {"id": "news", "mode": "events", "publish": {"format": "event"}}]
+    path = rig.new_folder("check") / "bridge.yaml"
+    path.write_text(
+        json.dumps(site.bridge.config | {"sources": [source("plc", site.relay.endpoint) | {"groups": groups}]})
+    )
+    site.server.ask("refuseRefresh", refuse=True)
+    check = rig.command("check", path, "--json")
+    check.wait()
+    site.server.ask("refuseRefresh", refuse=False)
+    findings = json.loads("\n".join(check.stdout))["checks"]
+    results = {each["name"]: each["result"] for each in findings if each["check"] == "alarms"}
+    assert results == {"both": "warning", "news": "skipped"}
+
+
 def test_a_clean_stop_says_that_the_list_is_not_current(site):
     site.set("Level", 85)
     site.wait_for_list([("LevelAlarm", True, False)])

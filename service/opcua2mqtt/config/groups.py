@@ -72,6 +72,10 @@ class Group:
         """Whether a stream needs each value's own type and exact form, which JSON does not hold."""
         return any(stream.format == SPARKPLUG for stream in self.streams)
 
+    @property
+    def publishes_alarm_list(self) -> bool:
+        return any(stream.format == "alarms" for stream in self.streams)
+
     def history_of(self, stream: Stream) -> Stream | None:
         """The stream that carries what this one has missed, if there is one."""
         if self.mode != "subscribe" or self.subscribe.backfill is None or stream.is_snapshot:

@@ -2,7 +2,7 @@
 
 from opcua2mqtt.cli.check.findings import Finding, passed
 from opcua2mqtt.codes import is_bad, status_name
-from opcua2mqtt.config import EventsConfig
+from opcua2mqtt.config import Group
 from opcua2mqtt.opcua.events import calls
 from opcua2mqtt.opcua.events.types import EventTypes
 from opcua2mqtt.opcua.session.calls import Session
@@ -16,18 +16,21 @@ _FIXES = {
 }
 
 
-async def check_events(session: Session, group_id: str, config: EventsConfig, resume_window: float) -> list[Finding]:
-    survey = await calls.survey(EventTypes(session), config)
-    findings = await _try_item(session, config, survey.fields, resume_window)
-    findings = [finding._replace(name=group_id) for finding in findings]
+async def check_events(session: Session, group: Group, resume_window: float) -> list[Finding]:
+    assert group.events is not None
+    survey = await calls.survey(EventTypes(session), group.events)
+    findings = await _try_item(session, group, survey.fields, resume_window)
+    findings = [finding._replace(name=group.id) for finding in findings]
     for name, lack in survey.lacks.items():
-        findings.append(_refused(name.partition("/")[0], lack)._replace(name=f"{group_id}/{name}"))
+        findings.append(_refused(name.partition("/")[0], lack)._replace(name=f"{group.id}/{name}"))
     return findings
 
 
 async def _try_item(
-    session: Session, config: EventsConfig, fields: tuple[SelectedField, ...], resume_window: float
+    session: Session, group: Group, fields: tuple[SelectedField, ...], resume_window: float
 ) -> list[Finding]:
+    config = group.events
+    assert config is not None
     notifier = await calls.find_notifier(session, config)
     if isinstance(notifier, calls.Lack):
         return [_refused("notifier", notifier)]
@@ -41,14 +44,16 @@ async def _try_item(
         if sentences := calls.shortfalls([subscription], [created.terms], config, resume_window):
             fix = "A burst or an outage may have a gap. Change the limit on the PLC, or ask for what it grants"
             findings = [Finding("events", "warning", "; ".join(sentences), fix)]
-        findings.append(_judge_refresh(await calls.condition_refresh(session, number)))
+        findings.append(_judge_refresh(group, await calls.condition_refresh(session, number)))
     await delete_subscriptions(session, [number])
     return findings
 
 
-def _judge_refresh(status: int) -> Finding:
+def _judge_refresh(group: Group, status: int) -> Finding:
     if not is_bad(status):
         return passed("alarms", "the server repeats them on request")
+    if not group.publishes_alarm_list:
+        return Finding("alarms", "skipped", "the server does not repeat them, and no stream has format: alarms")
     fix = "On the PLC, let this user call ConditionRefresh. If the server has no alarms, publish only format: event"
     return Finding("alarms", "warning", calls.cannot_refresh(status), fix)
 

@@ -103,7 +103,7 @@ class _Checker:
         triggers = [group.subscribed for group in self._source.groups if group.trigger]
         for group in (*self._source.groups, *triggers):
             if group.events:
-                self.nodes += await check_events(session, group.id, group.events, self._config.reconnect.resume_window)
+                self.nodes += await check_events(session, group, self._config.reconnect.resume_window)
                 items += 1
                 continue
             findings = await check_nodes(session, self._source, group, self._names)

@@ -181,7 +181,7 @@ class EventSubscriber:
         monitored = self._monitored
         config = self._first_config
         sentences = calls.shortfalls(monitored.subscriptions.values(), monitored.terms, config, self._resume_window)
-        if self._refresh_trouble:
+        if self._refresh_trouble and self._nodes.group.publishes_alarm_list:
             sentences.append(self._refresh_trouble)
         elif self._sink.alarms.overfull:
             sentences.append(_OVERFULL)
