@@ -167,3 +167,27 @@ sources:
     assert (source.config, group.streams) == (target.source.config, target.source.groups[0].streams)
     assert (group.id, group.interval, [node.name for node in group.nodes]) == ("slow", 60, ["a"])
     assert after.all_brokers["cloud.eu"].tls.ca == tmp_path / "ca.pem"
+
+
+@pytest.mark.parametrize(
+    ("keys", "group_id", "format_name"),
+    [
+        ("groups: [{id: alarms, mode: events}, {id: fast, nodes: [i=5]}]", "fast", "grouped"),
+        ("groups: [{id: alarms, mode: events}]", "", "grouped"),
+        ("groups: [{id: fast, nodes: [i=5]}], publish: {format: sparkplug}", "fast", "sparkplug"),
+    ],
+)
+def test_the_printed_settings_are_valid_beside_events_and_sparkplug(tmp_path, keys, group_id, format_name):
+    (tmp_path / "b.yaml").write_text(f"""
+sparkplug: {{group_id: g, edge_node_id: n}}
+defaults:
+  config: {{endpoint: "opc.tcp://192.0.2.10:4840", security_policy: none, security_mode: none}}
+  publish: {{qos: 2}}
+sources:
+  - {{id: a, {keys}}}
+  - {{id: b, config: {{nodes: [i=5]}}}}
+""")
+    data, _ = carry_over(parse_target(str(tmp_path / "b.yaml"), "a"), [{"node_id": "i=1", "name": "x"}])
+    (tmp_path / "c.yaml").write_text(dump_config(data))
+    (group,) = load_config(tmp_path / "c.yaml", {}).sources[0].groups
+    assert (group.id, group.streams[0].format, [node.name for node in group.nodes]) == (group_id, format_name, ["x"])

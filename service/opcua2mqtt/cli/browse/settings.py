@@ -29,20 +29,24 @@ def carry_over(target: Target, nodes: list[dict[str, str]]) -> tuple[dict[str, A
     folder = target.file.absolute().parent
     typed = without_anchor_keys(read_yaml(read_text(target.file).text, str(target.file), Report()) or {})
     own = value_at(typed, ("sources", target.place)) or {}
-    entry = MergedSource(own, mapping_at(typed, ("defaults",)), Context(folder)).data
+    brokers = tuple(mapping_at(typed, ("brokers",)))
+    context = Context(folder, brokers=brokers, has_edge_node=any(group.keeps_types for group in source.groups))
+    entry = MergedSource(own, mapping_at(typed, ("defaults",)), context).data
     settings = {key: value for key, value in typed.items() if key not in ("shard", "defaults", "sources")}
-    # The nodes take the place of the first group's, whose mode and publish then still fit them.
+    # The nodes take the place of those of the first group that reads values, whose mode and publish then still fit.
     groups = list_at(entry, ("groups",))
-    in_named_group = bool(source.groups[0].id and groups)
+    named = [group for group in source.groups if group.id]
+    of_values = [keys for keys, group in zip(groups, named, strict=False) if not group.events]
+    in_named_group = bool(of_values and source.groups[0].id)
     entry = entry | {
         "config": mapping_at(entry, ("config",)) | {"nodes": None},
-        "groups": [groups[0] | {"nodes": None}] if in_named_group else None,
+        "groups": [of_values[0] | {"nodes": None}] if in_named_group else None,
     }
     copier = _Copier(folder)
     entry = {"id": source.id} | copier.copy(entry, ())
     (entry["groups"][0] if in_named_group else entry["config"])["nodes"] = nodes
-    if len(source.groups) > 1:
-        copier.notes.append("All nodes are in the source's first group. Its other groups are left out.")
+    if len(source.groups) > 1 or source.groups[0].events:
+        copier.notes.append("All nodes are in one group, the first that reads values. The other groups are left out.")
     return copier.copy(settings, ()) | {"sources": [entry]}, copier.notes
 
 
