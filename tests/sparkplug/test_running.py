@@ -224,7 +224,7 @@ def test_data_is_kept_for_the_primary_host(rig, tahu, plc):
     site = EdgeSite(rig, tahu, plc, primary_host="scada")
     site.tell_state(online=True, timestamp=1, host_id="other")
     site.start().bridge.wait_for_event("source.streaming")
-    site.bridge.wait_for_event("sparkplug.connected")
+    site.bridge.wait_for_event("sparkplug.waiting_for_host", primary_host="scada")
     since_us = now_us()
     site.let_change()
     assert site.host.events == []

@@ -37,6 +37,8 @@ from opcua2mqtt.status import BrokerStatus
 
 log = structlog.get_logger()
 
+STATE_COMES_WITHIN = 1.0  # seconds; a host's STATE is retained, so it follows the subscription at once
+
 _HANG_UP_ON_BIRTH = (
     "the connection was lost during a birth. If that repeats, the birth is above the broker's packet limit, or its "
     "topic is denied. Raise that limit, or state it in {key}.max_packet_size, and check the access rules"
@@ -137,6 +139,7 @@ class Node:
         sequencer = Sequencer(self._node, window.terms, self._read_back.add)
         self._is_connected = True
         self._report_connected()
+        waiting_notice = asyncio.get_running_loop().call_later(STATE_COMES_WITHIN, self._report_waiting)
         try:
             await self._publish(connection, window, sequencer, self._read_back)
             answer = await self._take_leave(connection, window, sequencer, death)
@@ -154,6 +157,7 @@ class Node:
                 raise aiomqtt.MqttError(reason) from None
             raise
         finally:
+            waiting_notice.cancel()
             if self._session:
                 self._session.close()
             self._session = None
@@ -239,6 +243,15 @@ class Node:
             waiting=len(self._backlog),
             **({"primary_host": self._node.primary_host} if self._node.primary_host else {}),
         )
+
+    def _report_waiting(self) -> None:
+        if self._session is None and not self._commands.host_online:
+            log.warning(
+                "sparkplug.waiting_for_host",
+                primary_host=self._node.primary_host,
+                topic=self._node.state_topic,
+                effect="nothing is published until that host is online; readings go into the outbox",
+            )
 
     def _report_failure(self, reason: str) -> None:
         status = self._status
