@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from opcua2mqtt.app.state import service_client_id
-from opcua2mqtt.config import DEFAULT_BROKER, SPARKPLUG, Config, MqttConfig, SparkplugConfig
+from opcua2mqtt.app.client_id import service_client_id
+from opcua2mqtt.config import SPARKPLUG, Config, MqttConfig, SparkplugConfig
+from opcua2mqtt.config.brokers import broker_key
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.mqtt.publisher import Publisher
 from opcua2mqtt.outbox import Outbox
@@ -18,11 +19,6 @@ if TYPE_CHECKING:
     from opcua2mqtt.sparkplug.node import Node
 
 log = structlog.get_logger()
-
-
-def broker_key(name: str) -> str:
-    """A broker's place in the configuration."""
-    return name if name in (DEFAULT_BROKER, SPARKPLUG) else f"brokers.{name}"
 
 
 class Brokers:

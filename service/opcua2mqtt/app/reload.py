@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import structlog
 
-from opcua2mqtt.app.brokers import Brokers, broker_key
+from opcua2mqtt.app.brokers import Brokers
 from opcua2mqtt.app.sources import Sources
 from opcua2mqtt.config import Config, load_config
+from opcua2mqtt.config.brokers import broker_key
 from opcua2mqtt.errors import ConfigError
 from opcua2mqtt.logs import configure_logs
 from opcua2mqtt.pki import check_files
@@ -126,7 +127,7 @@ class Reloader:
         if status.needs_restart:
             log.warning("config.needs_restart", keys=status.needs_restart, effect="their running values stay")
         own = [source for source in config.sources if running.shard.owner_of(source.id) == running.shard.index]
-        # An edit elsewhere must not try a refused password again. SIGHUP is someone's wish to.
+        # An edit elsewhere must not try a refused password again. SIGHUP asks for just that.
         await sources.apply(own, retry_failed=asked)
         log.info("config.reloaded", sources=len(own))
 

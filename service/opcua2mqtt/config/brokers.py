@@ -15,6 +15,11 @@ def broker_path(name: str) -> KeyPath:
     return (name,) if name == DEFAULT_BROKER else ("brokers", name)
 
 
+def broker_key(name: str) -> str:
+    """The same as text, also for the edge node."""
+    return name if name in (DEFAULT_BROKER, SPARKPLUG) else f"brokers.{name}"
+
+
 def require_urls(document: dict[str, Any], report: Report) -> None:
     """Only `mqtt` stands for this machine by default. A further broker without a URL is a slip."""
     for name, broker in mapping_at(document, ("brokers",)).items():

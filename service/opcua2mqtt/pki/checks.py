@@ -9,7 +9,7 @@ from pathlib import Path
 from cryptography import x509
 
 from opcua2mqtt.config import CertConfig, Config, MqttConfig
-from opcua2mqtt.config.brokers import broker_path
+from opcua2mqtt.config.brokers import broker_key
 from opcua2mqtt.pki import certificates, extensions
 from opcua2mqtt.pki.certificates import PkiError
 from opcua2mqtt.pki.files import quoted, read_certificates, read_private_key, read_revocation_lists, shown
@@ -27,7 +27,7 @@ def check_files(config: Config) -> tuple[list[str], list[str]]:
     """Errors and warnings. Nothing is written."""
     findings = _Findings()
     for name, broker in config.all_brokers.items():
-        _check_broker(broker, ".".join(map(str, broker_path(name))) + ".tls", findings)
+        _check_broker(broker, f"{broker_key(name)}.tls", findings)
     for index, source in enumerate(config.sources):
         where = f"sources[{index}].config"
         auth = source.config.auth

@@ -77,3 +77,9 @@ def test_one_broker_can_be_chosen(broker, tmp_path):
     assert result.returncode == 1 and result.stderr.startswith(f"Cannot watch {absent}: ")
     result = run_command("watch", path, "--broker", "clod")
     assert result.returncode == 2 and "choose from mqtt, cloud" in result.stderr
+
+
+def test_advice_names_the_keys_of_the_broker_that_failed(broker, tmp_path):
+    path = configure(tmp_path, f"mqtt://127.0.0.1:{free_port()}", broker.url.replace("mqtt://", "mqtts://"))
+    result = run_command("watch", path, "--broker", "cloud")
+    assert result.returncode == 1 and "brokers.cloud." in result.stderr

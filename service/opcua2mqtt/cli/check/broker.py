@@ -6,10 +6,10 @@ it would leave nothing retained.
 
 import aiomqtt
 
-from opcua2mqtt.app.brokers import broker_key
-from opcua2mqtt.app.state import client_id_for, full_client_id
+from opcua2mqtt.app.client_id import client_id_for, full_client_id
 from opcua2mqtt.cli.check.findings import Finding, failed, passed
 from opcua2mqtt.config import DEFAULT_BROKER, Config, MqttConfig
+from opcua2mqtt.config.brokers import broker_key
 from opcua2mqtt.mqtt.failures import describe
 from opcua2mqtt.mqtt.login import WILL_EFFECTS, Login
 from opcua2mqtt.mqtt.packets import Terms

@@ -8,17 +8,15 @@ from contextlib import suppress
 
 import aiomqtt
 
-from opcua2mqtt.app.brokers import broker_key
-from opcua2mqtt.app.state import client_id_for
+from opcua2mqtt.app.client_id import client_id_for
 from opcua2mqtt.cli.check.findings import Finding, failed, passed
 from opcua2mqtt.config import SPARKPLUG, Config
+from opcua2mqtt.config.brokers import broker_key
 from opcua2mqtt.mqtt.connection import Connection
 from opcua2mqtt.mqtt.failures import describe
 from opcua2mqtt.pki import PkiError
 from opcua2mqtt.sparkplug.commands import Commands
-from opcua2mqtt.sparkplug.node import subscribe
-
-_WAIT_FOR_STATE = 1.0  # seconds; it is retained, so it follows the subscription at once
+from opcua2mqtt.sparkplug.node import STATE_COMES_WITHIN, subscribe
 
 
 async def check_edge_node(config: Config) -> list[Finding]:
@@ -40,7 +38,7 @@ async def check_edge_node(config: Config) -> list[Finding]:
             await subscribe(connection, node)
             if node.primary_host:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(told.wait(), _WAIT_FOR_STATE)
+                    await asyncio.wait_for(told.wait(), STATE_COMES_WITHIN)
     except (aiomqtt.MqttError, PkiError) as error:
         return [failed(SPARKPLUG, describe(error, key), f"Check {key}, and that its user may use {node.topic('+')}/#")]
 

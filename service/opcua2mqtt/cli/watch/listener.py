@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 
 import aiomqtt
 
-from opcua2mqtt.app.state import client_id_for
+from opcua2mqtt.app.client_id import client_id_for
 from opcua2mqtt.cli.watch.delivery import parse_delivery
 from opcua2mqtt.cli.watch.filters import without_overlap
 from opcua2mqtt.cli.watch.numbering import Finding
 from opcua2mqtt.cli.watch.streams import Matcher, WatchedStream
 from opcua2mqtt.cli.watch.views import View
 from opcua2mqtt.config import SPARKPLUG, Config
+from opcua2mqtt.config.brokers import broker_key
 from opcua2mqtt.errors import BridgeError
 from opcua2mqtt.formats.topics import topic_filter
 from opcua2mqtt.mqtt.connection import Connection
@@ -58,6 +59,7 @@ class _Listener:
         self.was_reached = False
         self._name = name
         self._broker = config.all_brokers[config.broker_behind(name)]
+        self._key = broker_key(config.broker_behind(name))
         self._label = f"broker {name}" if config.brokers else "broker"
         # It begins like the bridge's id at this broker, since access rules often go by that.
         self._client_id = client_id_for(config, self._broker, "watch")
@@ -75,16 +77,17 @@ class _Listener:
     async def run(self) -> None:
         while True:
             try:
-                async with Connection(self._broker, self._client_id) as connection:
+                async with Connection(self._broker, self._client_id, key=self._key) as connection:
                     await self._subscribe(connection)
                     async for message in connection.messages:
                         self._take(message)
                         if len(connection.messages) > _FAR_BEHIND:
                             self._say_once("behind", "messages come faster than they are shown, so holes may be ours")
             except aiomqtt.MqttError as error:
+                reason = describe(error, self._key)
                 if not self.was_reached:
-                    self._on_absent(self._name, f"Cannot watch {self._broker.shown_url}: {describe(error)}")
-                self._say_once("lost", f"{describe(error)}. What passes until we are back is not checked.")
+                    self._on_absent(self._name, f"Cannot watch {self._broker.shown_url}: {reason}")
+                self._say_once("lost", f"{reason}. What passes until we are back is not checked.")
             for each in self._streams:
                 each.tally.forget_numbering()
             if self._edge_nodes:
