@@ -11,8 +11,7 @@ import typer
 from opcua2mqtt.cli.running import duration, run_until_signal
 from opcua2mqtt.errors import ConfigError
 from opcua2mqtt.model import MAX_NODES
-from opcua2mqtt.pki import KeyPair, PkiError, load_key_pair
-from opcua2mqtt.pki.files import read_certificates
+from opcua2mqtt.pki import KeyPair, PkiError, load_certificate, load_key_pair
 from opcua2mqtt.simulator import SECURE_POLICIES, Security, Simulator, SimulatorOptions
 from opcua2mqtt.simulator.certificate import CERT_FILE, own_key_pair
 from opcua2mqtt.simulator.guide import guide
@@ -78,7 +77,7 @@ def command(
             key_pair=_key_pair(cert, key, pki_dir, [host, *(hostname or [])]) if secured else None,
             anonymous=anonymous or (username is None and not user_cert),
             passwords={} if username is None or password is None else {username: password},
-            user_certificates=[read_certificates(path)[0] for path in user_cert or []],
+            user_certificates=[load_certificate(path) for path in user_cert or []],
             trusted_clients=trusted_clients,
         )
     except PkiError as error:

@@ -8,7 +8,7 @@ from opcua2mqtt.config import Config, Group, Source, load_config
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.config.values import format_duration
 from opcua2mqtt.errors import ConfigError
-from opcua2mqtt.model import NodeSpec, Subtree, Tag
+from opcua2mqtt.model.nodes import Subtree, address_of
 from opcua2mqtt.pki import check_files
 
 
@@ -54,7 +54,7 @@ def _source_lines(source: Source, config: Config) -> Iterator[str]:
 
 def _nodes(group: Group) -> str:
     if group.events:
-        return f"the events of {Tag('', None, NodeSpec('', group.events.notifier)).address}"
+        return f"the events of {address_of(group.events.notifier)}"
     subtrees = sum(isinstance(node.target, Subtree) for node in group.nodes)
     counts = {"node": len(group.nodes) - subtrees, "subtree": subtrees}
     return " and ".join(f"{count:,} {noun}{'s' if count > 1 else ''}" for noun, count in counts.items() if count)
@@ -63,7 +63,7 @@ def _nodes(group: Group) -> str:
 def _mode(group: Group) -> str:
     if trigger := group.trigger:
         event = {"rising": "rises", "falling": "falls", "change": "changes"}[trigger.when]
-        return f"read when {Tag('', None, trigger.node).address} {event}"
+        return f"read when {address_of(trigger.node.target)} {event}"
     return f"polled every {format_duration(group.interval)}" if group.interval else "subscribed"
 
 

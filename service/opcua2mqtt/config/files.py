@@ -25,7 +25,7 @@ class TextFile(NamedTuple):
     code_page: str | None  # None for Unicode; anything else is a guess
 
     @property
-    def doubt(self) -> str:
+    def guess_warning(self) -> str:
         return f"is not UTF-8, and was read as {self.code_page}; if letters come out wrong, save it as UTF-8"
 
 

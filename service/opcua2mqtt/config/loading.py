@@ -100,7 +100,7 @@ class _Loader:
         except ValueError as error:
             raise ConfigError(printable(f"{path}: {error}")) from None
         if file.code_page:
-            self._report.warn((), file.doubt, str(path))
+            self._report.warn((), file.guess_warning, str(path))
         self._places.text = file.text
         data = read_yaml(file.text, str(path), self._report)
         if not isinstance(data, dict | None):

@@ -51,7 +51,7 @@ class Layout:
     titles: Sequence[str] = ()
     columns: dict[str, int] = field(default_factory=lambda: {"node_id": 0})
     units: dict[str, str] = field(default_factory=dict)  # from titles such as "Sampling (ms)"
-    doubts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def find_layout(lines: Sequence[str]) -> Layout:
@@ -75,7 +75,7 @@ def find_layout(lines: Sequence[str]) -> Layout:
     if "node_id" not in layout.columns:
         column = _column_with_ids([split_line(line, separator) for line in lines[number:]], number)
         layout.columns = {key: index for key, index in layout.columns.items() if index != column} | {"node_id": column}
-    layout.doubts = list(_ignored_columns(layout))
+    layout.warnings = list(_ignored_columns(layout))
     return layout
 
 

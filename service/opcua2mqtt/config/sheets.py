@@ -36,10 +36,10 @@ def read_sheet(path: Path, code_page: str | None, name: str, report: Report) -> 
     except NotText as error:
         raise ValueError(f"{error}, {_NAME_THE_CODE_PAGE}") from None
     if file.code_page and not code_page:
-        report.warn((), f"{file.doubt}, {_NAME_THE_CODE_PAGE}", name)
+        report.warn((), f"{file.guess_warning}, {_NAME_THE_CODE_PAGE}", name)
     layout = find_layout(list(islice(_lines(file.text), SEARCHED_LINES)))
-    for doubt in layout.doubts:
-        report.warn((), doubt, name)
+    for warning in layout.warnings:
+        report.warn((), warning, name)
 
     reader = _RowReader(layout)
     refused = False
@@ -51,8 +51,8 @@ def read_sheet(path: Path, code_page: str | None, name: str, report: Report) -> 
             report.refuse((), str(error), place)
             refused = True
             continue
-        while reader.doubts:
-            report.warn((), reader.doubts.pop(), place)
+        while reader.warnings:
+            report.warn((), reader.warnings.pop(), place)
         if entry:
             yield place, entry
     if not reader.found and not refused:
@@ -125,10 +125,10 @@ class _RowReader:
 
     def __init__(self, layout: Layout) -> None:
         self.found = False
-        self.doubts: list[str] = []
+        self.warnings: list[str] = []
         self._layout = layout
         self._after_gap = not layout.header_line
-        self._doubted_seconds = False
+        self._warned_of_seconds = False
 
     def entry(self, cells: list[str]) -> dict[str, str] | None:
         """None for a row that is not meant as a node. Raises ValueError for one that cannot be read with certainty."""
@@ -148,7 +148,7 @@ class _RowReader:
                 return None
             is_note = (after_gap and len(filled) == 1 and "=" not in filled[0]) or filled[0].lower() in _SUM_ROWS
             if is_note or not (entry or any(map(NODE_ID_START.match, filled))):
-                self.doubts.append("holds no node id, and is taken for a note")
+                self.warnings.append("holds no node id, and is taken for a note")
                 return None
         if not node_id:
             raise ValueError("has no node id; fill it in, or delete the row")
@@ -172,9 +172,9 @@ class _RowReader:
         number = _plain_number(match[1].strip(), key, self._layout.separator, match[2] or "")
         unit = match[3] or self._layout.units[key]
         if key == "sampling_interval" and not unit and number.isdigit() and int(number) >= 50:
-            if not self._doubted_seconds:
-                self.doubts.append(f"sampling_interval: {number} means seconds; for less, write {number}ms")
-            self._doubted_seconds = True
+            if not self._warned_of_seconds:
+                self.warnings.append(f"sampling_interval: {number} means seconds; for less, write {number}ms")
+            self._warned_of_seconds = True
         return number + unit
 
 

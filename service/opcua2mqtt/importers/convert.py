@@ -58,7 +58,7 @@ def import_file(path: Path) -> Imported:
         )
     draft = Draft()
     if file.code_page:
-        draft.changed(f"{path} {file.doubt}")
+        draft.changed(f"{path} {file.guess_warning}")
     try:
         tables = read(original, str(path), draft)
     except RecursionError:

@@ -57,6 +57,11 @@ class Subtree(NamedTuple):
     exclude: tuple[str, ...] = ()
 
 
+def address_of(target: NodeId | BrowsePath | Subtree) -> str:
+    """As the configuration would have it."""
+    return str(target) if isinstance(target, NodeId) else format_path(target.parts)
+
+
 class NodeSpec(NamedTuple):
     """One entry of a source's `nodes`. A setting that is None is taken from the `subscribe` block."""
 
@@ -78,5 +83,4 @@ class Tag(NamedTuple):
 
     @property
     def address(self) -> str:
-        target = self.node_id or self.spec.target
-        return str(target) if isinstance(target, NodeId) else format_path(target.parts)
+        return address_of(self.node_id or self.spec.target)

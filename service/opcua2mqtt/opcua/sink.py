@@ -8,7 +8,7 @@ from opcua2mqtt.model.fill import Fill, Findings
 
 
 class TagSink(Protocol):
-    """Where one group's tags go, once they have been looked up. `stream.current.CurrentState` says what these do."""
+    """Where one group's tags go, once they have been looked up. `CurrentState` in `stream` says what these do."""
 
     def claim_name(self, name: str) -> bool: ...
     def note_tags(self, tags: TagTable, refused: dict[int, int]) -> None: ...
@@ -43,7 +43,7 @@ class Sink(Protocol):
 
 
 class HistorySink(Protocol):
-    """Where one group's gaps come from, and their history goes. `stream.backfill.Backfill` says what these do."""
+    """Where one group's gaps come from, and their history goes. `stream.gaps.backfill.Backfill` says what these do."""
 
     async def next_fill(self) -> Fill: ...
     def take(self, fill: Fill, tags: TagTable, findings: Findings) -> None: ...

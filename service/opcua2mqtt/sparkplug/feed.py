@@ -122,7 +122,7 @@ class Feed:
             tag.describe(info)
             self.tags[name] = tag
             if handle >= first_new or name not in before:
-                tag.doubt_layout()
+                tag.expect_new_layout()
                 if table.tags[handle].node_id:
                     self._awaited.add(handle)
                     self._progress_at = time.monotonic()
@@ -179,7 +179,7 @@ class Feed:
     def _take_one(self, handle: int, name: str, value: Value) -> list[Metric]:
         tag = self.tags[name]
         if value.status & STRUCTURE_CHANGED:
-            tag.doubt_layout()
+            tag.expect_new_layout()
         metrics = tag.take(value)
         self._numbers[handle] = tag.metrics.get((), _NOT_A_NUMBER)
         if handle in self._awaited:

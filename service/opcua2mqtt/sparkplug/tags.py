@@ -97,7 +97,7 @@ class TagMetrics:
             self.metrics[()] = _placeholder(self._path, info)
             self._on_change()
 
-    def doubt_layout(self) -> None:
+    def expect_new_layout(self) -> None:
         """The PLC may have a new program, so the next value says which fields there are."""
         self._keeps_absent = False
         for metric in self.metrics.values():

@@ -22,7 +22,7 @@ def test_lost_links_do_not_shrink_calls_without_end():
     sizes = CallSizes()
     for _ in range(100):
         sizes.unanswered("Browse", sizes.size("Browse"), had_worked=False)
-    assert (sizes.size("Browse"), sizes.lessons) == (50, 5)
+    assert (sizes.size("Browse"), sizes.shrinks) == (50, 5)
 
 
 async def test_one_item_that_is_too_large_costs_only_itself():

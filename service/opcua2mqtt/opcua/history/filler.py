@@ -48,7 +48,7 @@ class _Survey:
 
     span: tuple[int, int]
     clock: ServerClock
-    doubt_us: int  # by how much a time of ours may be earlier on the server than `clock` makes it
+    uncertainty_us: int  # by how much a time of ours may be earlier on the server than `clock` makes it
     has_history: dict[NodeId, bool] = field(default_factory=dict)
 
     def margins_us(self, fill: Fill) -> tuple[int, int] | None:
@@ -110,7 +110,7 @@ class Filler:
         early_us, late_us = margins_us or (0, 0)
         same_clock = fill.clock_offset_us == clock.offset_us
         start = max(
-            whole_ms(clock.ticks(fill.done_us - (0 if same_clock else survey.doubt_us + early_us))), MILLISECOND
+            whole_ms(clock.ticks(fill.done_us - (0 if same_clock else survey.uncertainty_us + early_us))), MILLISECOND
         )
         end = max(whole_ms(clock.ticks(fill.to_us + late_us)), start) + MILLISECOND
         piece = effort.portions.next_slice(start, end) if nodes else Slice(start, end)
@@ -148,11 +148,11 @@ async def _begin_survey(reader: HistoryReader, fill: Fill) -> _Survey:
     channel = reader.session.channel
     started = time.monotonic()
     await channel.call(PROBE)
-    doubt_us = int((time.monotonic() - started) * 1e6)
+    uncertainty_us = int((time.monotonic() - started) * 1e6)
     offset_us = channel.clock_offset_us
-    if fill.clock_offset_us is not None and abs(fill.clock_offset_us - offset_us) <= doubt_us + _SAME_CLOCK_US:
+    if fill.clock_offset_us is not None and abs(fill.clock_offset_us - offset_us) <= uncertainty_us + _SAME_CLOCK_US:
         offset_us = fill.clock_offset_us
-    return _Survey(fill.span, ServerClock(offset_us), doubt_us)
+    return _Survey(fill.span, ServerClock(offset_us), uncertainty_us)
 
 
 async def _with_history(reader: HistoryReader, tags: TagTable, survey: _Survey) -> dict[int, NodeId]:

@@ -10,13 +10,9 @@ from asyncua import ua
 from opcua2mqtt.codes import status_name
 from opcua2mqtt.config.node_ids import parse_node_id
 from opcua2mqtt.model import NOT_GOOD, NodeId
+from opcua2mqtt.opcua.nodes.attributes import standard_name
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.structures import Catalog
-
-# Attribute ids.
-_DISPLAY_NAME = 4
-_DATA_TYPE = 14
-_VALUE_RANK = 15
 
 _AT_A_TIME = 1000  # only this many whole values are in memory at once
 _MAX_TEXT = 100
@@ -47,8 +43,8 @@ async def describe(
     for first in range(0, len(nodes), _AT_A_TIME):
         part = nodes[first : first + _AT_A_TIME]
         catalog.variables[""] = part
-        types = [str(text) for text in (await session.read(part, _DATA_TYPE)).values]
-        ranks = (await session.read(part, _VALUE_RANK)).values
+        types = [str(text) for text in (await session.read(part, ua.AttributeIds.DataType)).values]
+        ranks = (await session.read(part, ua.AttributeIds.ValueRank)).values
         type_names |= await _type_names(session, set(types) - type_names.keys())
         batch = await catalog.read(part)
         for i, (type_id, rank, value) in enumerate(zip(types, ranks, batch.values, strict=True)):
@@ -67,17 +63,11 @@ async def _type_names(session: Session, texts: set[str]) -> dict[str, str]:
         with suppress(ValueError):  # a node that is no variable has no type
             if isinstance((node := parse_node_id(text)).namespace, int):
                 types[text] = node
-    names = (await session.read(list(types.values()), _DISPLAY_NAME)).values
+    names = (await session.read(list(types.values()), ua.AttributeIds.DisplayName)).values
     return {
-        text: _standard_name(node) or (name[:_MAX_TEXT] if isinstance(name, str) else text)
+        text: standard_name(node) or (name[:_MAX_TEXT] if isinstance(name, str) else text)
         for (text, node), name in zip(types.items(), names, strict=True)
     }
-
-
-def _standard_name(node: NodeId) -> str | None:
-    """Small servers leave out the nodes of the standard types."""
-    standard = node.namespace == 0 and isinstance(node.identifier, int)
-    return ua.ObjectIdNames.get(int(node.identifier)) if standard else None
 
 
 def _brackets(rank: Any) -> str:

@@ -38,14 +38,14 @@ async def in_session(
                     await link.activate(abandoned)
                     await link.close_session()
             ticket = await link.open_session(timeout)
-            shrinks_before = sizes.lessons
+            shrinks_before = sizes.shrinks
             try:
                 session = Session(link.channel, sizes)
                 session.timeout = ticket.timeout
                 await session.learn_server()
                 return await work(session)
             except LinkError:
-                if sizes.lessons == shrinks_before:
+                if sizes.shrinks == shrinks_before:
                     raise
             finally:
                 abandoned = None if await link.close_session() else ticket

@@ -92,6 +92,12 @@ async def standard_ancestors(session: Session, types: Collection[NodeId]) -> dic
     return {each: ancestor for each, ancestor in ancestors.items() if ancestor.namespace == 0}
 
 
+def standard_name(node: NodeId) -> str:
+    """Empty unless the standard defines it. Small servers leave out the nodes of the standard types."""
+    namespace, number = node
+    return ua.ObjectIdNames.get(number, "") if namespace == 0 and isinstance(number, int) else ""
+
+
 async def read_properties(session: Session, nodes: Sequence[NodeId], names: Collection[str]) -> list[dict[str, Any]]:
     """For each node, the values of those of these properties that it has."""
     browsed = await browse(session, nodes, _HAS_PROPERTY)

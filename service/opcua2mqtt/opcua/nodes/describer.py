@@ -26,7 +26,7 @@ class Describer:
         self._sink = sink
         self._lock = asyncio.Lock()
         # Handles to ask about once more, when they next have a value.
-        self._doubtful = {handle for handle, info in table.infos.items() if not info.type_name}
+        self._to_ask_again = {handle for handle, info in table.infos.items() if not info.type_name}
 
     async def describe_all(self) -> None:
         """After the tags, or their configured units, may have changed."""
@@ -47,15 +47,15 @@ class Describer:
         if not self._sink.wants_infos:
             return
         await self.describe(batch.handles)
-        if not (batch.statuses or self._doubtful):
+        if not (batch.statuses or self._to_ask_again):
             return
         missing = {batch.handles[i] for i, status in batch.statuses.items() if status in MISSING}
-        again = self._doubtful.intersection(batch.handles) - missing
+        again = self._to_ask_again.intersection(batch.handles) - missing
         again.update(batch.handles[i] for i, status in batch.statuses.items() if status & SEMANTICS_CHANGED)
         if again:
             await self._describe(again)
-        self._doubtful -= again
-        self._doubtful |= missing
+        self._to_ask_again -= again
+        self._to_ask_again |= missing
 
     async def _describe(self, again: Collection[int]) -> None:
         table = self._table
@@ -63,7 +63,7 @@ class Describer:
             handles = [handle for handle in range(len(table.tags)) if handle not in table.infos or handle in again]
             nodes = {handle: node for handle in handles if (node := table.tags[handle].node_id)}
             read = dict(zip(nodes, await read_infos(self._session, list(nodes.values())), strict=True))
-            self._doubtful.update(handle for handle, info in read.items() if not info.type_name)
+            self._to_ask_again.update(handle for handle, info in read.items() if not info.type_name)
             infos = table.infos | dict.fromkeys(handles, NO_INFO) | read
             # By name, since the tags of a table that was stored have no specs until they are looked up again.
             units = {spec.name: spec.unit for spec in self._nodes.group.nodes if spec.unit}

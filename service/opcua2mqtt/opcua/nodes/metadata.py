@@ -18,6 +18,7 @@ from opcua2mqtt.opcua.nodes.attributes import (
     read_attribute,
     read_properties,
     standard_ancestors,
+    standard_name,
 )
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.structures import standard
@@ -51,7 +52,7 @@ async def read_infos(session: Session, nodes: Sequence[NodeId]) -> list[TagInfo]
 async def _read_types(session: Session, types: Sequence[NodeId]) -> dict[NodeId, TagInfo]:
     """What each data type says about all of its variables."""
     ancestors = await standard_ancestors(session, types)
-    own = [each for each in types if not _standard_name(each)]
+    own = [each for each in types if not standard_name(each)]
     names = dict(zip(own, await read_attribute(session, own, ua.AttributeIds.DisplayName), strict=True))
     # A type whose ancestry is hidden may be an enumeration too.
     enumerations = [each for each in types if each not in ancestors or standard.is_enumeration(ancestors[each])]
@@ -63,7 +64,7 @@ async def _read_types(session: Session, types: Sequence[NodeId]) -> dict[NodeId,
     return {
         each: TagInfo(
             builtin_type=_builtin_type(ancestors.get(each)),
-            type_name=_standard_name(each) or _text(names[each]) or _text(str(each)),
+            type_name=standard_name(each) or _text(names[each]) or _text(str(each)),
             texts=texts.get(each, {}),
         )
         for each in types
@@ -103,11 +104,6 @@ def _builtin_type(ancestor: NodeId | None) -> int:
     if ancestor is None:
         return 0
     return standard.builtin_type(ancestor) or (EXTENSION_OBJECT if standard.is_structure(ancestor) else 0)
-
-
-def _standard_name(data_type: NodeId) -> str:
-    namespace, number = data_type
-    return ua.ObjectIdNames.get(number, "") if namespace == 0 and isinstance(number, int) else ""
 
 
 def _text(value: Any, most: int = _MAX_TEXT) -> str:

@@ -30,7 +30,7 @@ class CallSizes:
     def __init__(self, source_id: str = "") -> None:
         self.advertised: dict[str, int] = {}
         self.learned: dict[str, int] = {}
-        self.lessons = 0  # how often a size was made smaller after a call that cost the link
+        self.shrinks = 0  # how often a size was made smaller after a call that cost the link
         self._proven: dict[str, int] = {}
         self.source_id = source_id
 
@@ -56,6 +56,6 @@ class CallSizes:
             return
         self._proven.pop(service, None)
         if not had_worked:
-            self.lessons += 1
+            self.shrinks += 1
             self.learned[service] = max(_FLOOR, min(count // 2, _CAUTIOUS))
             log.info("server.call_shrunk", source=self.source_id, service=service, items=self.learned[service])
