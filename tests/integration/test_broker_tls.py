@@ -1,13 +1,17 @@
 """TLS, client certificates and websockets against Mosquitto."""
 
 import asyncio
+import socket
 from types import SimpleNamespace
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from opcua2mqtt.cli.check.broker import check_broker
-from opcua2mqtt.config import config_from_data
+from opcua2mqtt.config import MqttConfig, config_from_data
+from opcua2mqtt.mqtt.connection import Connection
+from opcua2mqtt.mqtt.packets import Terms, packet
+from tests.mqtt.test_connection import Heard, until
 from tests.pki.factory import authority, certificate, rsa_key, write
 from tests.support.bridge import source
 from tests.support.ports import free_port
@@ -71,6 +75,20 @@ def test_messages_arrive_whole_and_in_order(rig, plant, simulator, scheme, liste
     assert max(len(message.raw) for message in messages) > 32768
     assert bridge.stop() == 0
     assert not bridge.events("broker.disconnected")
+
+
+async def test_websocket_frames_that_the_socket_takes_in_parts_arrive_whole(rig, plant):
+    subscriber = rig.subscriber(plant.broker, "parts")
+    payloads = [bytes([number]) * 200_000 for number in range(3)]
+    async with Connection(MqttConfig(url=f"ws://127.0.0.1:{plant.ports['ws']}"), "parts") as connection:
+        connection._client.socket()._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 16384)
+        connection.take_over_publishing(heard := Heard())
+        for packet_id, payload in enumerate(payloads, start=1):
+            _, head, tail = packet(Terms(), "parts", payload, {}, 1, False)
+            connection.send([head, packet_id.to_bytes(2), tail])
+        await until(lambda: len(heard.answers) == 3 or connection.ended.done())
+        connection.raise_if_ended()
+    assert [message.raw for message in subscriber.wait_for("parts", 3)] == payloads
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,43 @@ async def test_the_end_of_a_long_write_is_reported():
         await until(lambda: broker.accepted and not connection.unsent_bytes)
 
 
+async def test_a_send_right_after_a_packet_of_pahos_leaves_the_loop_idle():
+    async with ScriptedBroker() as broker, connect(broker.url) as connection:
+        connection.take_over_publishing(heard := Heard())
+        connection.end_subscription("a")
+        connection.send([PINGREQ])
+        await until(lambda: heard.pings)
+        assert broker.kinds == [10, 12]
+        assert not asyncio.get_running_loop().remove_writer(connection._client.socket().fileno())
+
+
+@pytest.mark.parametrize(("reason", "granted"), [(b"\0", True), (b"\x87", False)])
+async def test_a_subscription_is_followed_without_waiting(caplog, reason, granted):
+    async with ScriptedBroker() as broker, connect(broker.url) as connection:
+        connection.take_over_publishing(heard := Heard())
+        answers = []
+        messages = []
+        connection.on_message(lambda *message: messages.append((*message, list(heard.answers))))
+        connection.start_subscription("a", answers.append)
+        connection.end_subscription("a")
+        await until(lambda: broker.kinds == [8, 10])
+        suback = b"\x90\x04\0\1\0" + reason
+        unsuback = b"\xb0\x04\0\2\0\0"
+        broker.writer.write(suback + b"\x30\x05\0\1a\0x" + unsuback + b"\x40\x02\0\7")
+        await until(lambda: answers and heard.answers)
+        assert (answers, messages) == ([granted], [("a", b"x", [])])
+        assert not caplog.records  # aiomqtt logs an answer that it does not expect
+
+
+async def test_a_goodbye_with_the_will_goes_at_once_even_behind_another_packet():
+    async with ScriptedBroker() as broker:
+        async with connect(broker.url) as connection:
+            connection.end_subscription("a")
+            connection.leave_with_will()
+        await until(broker.writer.is_closing)
+        assert broker.kinds == [10, 14]
+
+
 async def test_pings_are_answered_before_and_after_the_take_over():
     async with ScriptedBroker() as broker, connect(broker.url) as connection:
         await connection.ping()

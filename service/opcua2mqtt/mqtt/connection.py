@@ -83,6 +83,8 @@ class Connection(aiomqtt.Client):
         )
         self._client.disable_logger()
         self._reads_per_turn = _FRAMES_PER_TURN if config.websocket else 1  # paho reads a frame at a time
+        if config.websocket:
+            self._send_whole_frames()
         self.dialled = False  # whether a CONNECT has been sent
         self._gathering: asyncio.TimerHandle | None = None
         self._abandoned = False
@@ -91,6 +93,20 @@ class Connection(aiomqtt.Client):
         wants = f"a client certificate, or another one ({key}.tls.cert)" if config.secure else "TLS"
         advice = CHECK_PORT.format(key=key)
         self._unanswered = f"the broker closed the connection without an answer. It may want {wants}. {advice}"
+
+    def _send_whole_frames(self) -> None:
+        """paho's websocket reports 0 bytes for a frame that is written in part, and paho then forgets its packet."""
+        client: Any = self._client
+        send = client._sock_send
+
+        def send_frame(data: bytes) -> int:
+            """Each call writes more of the frame. A full socket raises BlockingIOError, and paho keeps the packet."""
+            sent = 0
+            while data and not sent:
+                sent = send(data)
+            return sent
+
+        client._sock_send = send_frame
 
     async def __aenter__(self) -> Self:
         try:
@@ -124,6 +140,7 @@ class Connection(aiomqtt.Client):
         """Says goodbye now. MQTT 5 can ask for the will all the same, and MQTT 3.1.1 drops it."""
         self._says_goodbye = False
         self.send([_DISCONNECT_WITH_WILL if self.terms.version5 else _DISCONNECT])
+        self._client.loop_write()  # the socket is closed next, so it cannot wait behind another packet
 
     def on_message(self, hear: Callable[[str, bytes], None]) -> None:
         """In place of `messages`: `hear` gets each topic and payload before any later packet is dealt with."""
@@ -329,6 +346,8 @@ class Connection(aiomqtt.Client):
         """Whole packets, in one write."""
         data = b"".join(parts)
         client = self._client
+        # aiomqtt starts its writer a turn late. If the queue were empty by then, that writer would spin for ever.
+        has_writer = self.sending
         # With a QoS, paho does not report the packet as published once it is written.
         client._out_packet.append(
             {
@@ -341,4 +360,5 @@ class Connection(aiomqtt.Client):
                 "info": None,
             }
         )
-        client.loop_write()
+        if not has_writer:
+            client.loop_write()

@@ -142,6 +142,7 @@ class Window:
             _MAX_PACKETS - len(self._in_flight) - len(self._before_ping),
             min(self.terms.receive_maximum, _MAX_UNANSWERED) - unanswered,
         )
+        room = max(room, 0)  # an overtaken packet is in flight again with its PUBREL, even in a full window
         return min(room, self._rate.available()) if self._rate else room
 
     def _write(self, room: int) -> None:

@@ -1,6 +1,13 @@
+import asyncio
+import math
+import time
+
 import pytest
 
+from opcua2mqtt.opcua.subscription import inbox as inbox_module
 from opcua2mqtt.opcua.subscription.gathering import BEAT, Gathering
+from opcua2mqtt.opcua.subscription.inbox import Inbox
+from tests.support.waiting import TIMEOUT
 
 
 def of(count, interval=1.0):
@@ -28,3 +35,18 @@ def test_a_source_that_is_quick_or_catching_up_does_not_wait():
     gathering.note(0, 0.1)
     assert gathering.take_at(0, 100.001, 99) is None
     assert gathering.take_at(1, 100.001, 100) is None
+
+
+async def test_an_inbox_that_holds_an_answer_back_wakes_on_the_beat(monkeypatch):
+    monkeypatch.setattr(inbox_module, "GATHERING", gathering := of(100))
+    inbox = Inbox(channel=None)
+    gathering.note(inbox, 1.0)
+    loop = asyncio.get_running_loop()
+    reply = loop.create_future()
+    reply.cancel()
+    beat = math.ceil(time.monotonic() / BEAT) * BEAT
+    loop.call_soon(inbox._arrived, frozenset(), reply)
+    async with asyncio.timeout(TIMEOUT):
+        await inbox.wait(math.inf)
+    assert inbox
+    assert time.monotonic() > beat - 0.001
