@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Literal
 
 NOT_GOOD = 0xC000_0000  # the severity bits of a status code
@@ -25,7 +26,7 @@ class Batch:
     handles: Sequence[int]  # each value's place in the group's TagTable
     values: list[Any]  # ready for JSON
     source_ticks: list[int]  # 0 where the server gave none
-    server_ticks: list[int]
+    server_ticks: list[int]  # may be the same list
     statuses: dict[int, int] = field(default_factory=dict)  # by position; only those that are not 0
     unsupported: dict[int, str] = field(default_factory=dict)  # by position: the type that JSON cannot hold
     received_us: int = 0
@@ -57,14 +58,18 @@ class Batch:
         whole = batches[-1].take(())
         for batch in batches:
             offset = len(whole)
-            whole.statuses.update((offset + i, status) for i, status in batch.statuses.items())
-            whole.unsupported.update((offset + i, name) for i, name in batch.unsupported.items())
-            whole.sizes.update((offset + i, size) for i, size in batch.sizes.items())
+            if batch.statuses or batch.unsupported or batch.sizes:
+                whole.statuses.update((offset + i, status) for i, status in batch.statuses.items())
+                whole.unsupported.update((offset + i, name) for i, name in batch.unsupported.items())
+                whole.sizes.update((offset + i, size) for i, size in batch.sizes.items())
             handles += batch.handles
             whole.values += batch.values
             whole.source_ticks += batch.source_ticks
-            whole.server_ticks += batch.server_ticks
         whole.handles = handles
+        if all(batch.server_ticks is batch.source_ticks for batch in batches):
+            whole.server_ticks = whole.source_ticks
+        else:
+            whole.server_ticks = list(chain.from_iterable(batch.server_ticks for batch in batches))
         if any(batch.natives for batch in batches):
             whole.natives = [each for batch in batches for each in batch.natives or [NO_NATIVE] * len(batch)]
         return whole

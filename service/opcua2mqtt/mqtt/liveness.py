@@ -55,6 +55,12 @@ class Liveness:
         self.answered(position)
         return position
 
+    @property
+    def until_ping(self) -> float:
+        """Seconds for which a connection on which no answer is owed needs no attention."""
+        due = min(self._written_at, self.answered_at) + self._ping_interval - _PING_EARLY
+        return max(due - time.monotonic(), _PING_EARLY / 2)
+
     def ping_due(self, *, answer_owed: bool) -> bool:
         now = time.monotonic()
         interval = self._ping_interval - _PING_EARLY

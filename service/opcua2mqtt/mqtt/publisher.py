@@ -97,7 +97,7 @@ class Publisher:
                 if not self._sender.waits_for_one(window):
                     self.status_topics.send_changes(window)
                 window.flush()
-            await (asyncio.sleep(0) if more else self._waiter.wait(window))
+            await (asyncio.sleep(0) if more else self._waiter.wait(window, idle=not self._backlog))
 
     async def _take_leave(self, connection: Connection, window: Window) -> None:
         self.status_topics.send_offline(window)

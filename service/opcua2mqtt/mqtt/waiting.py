@@ -8,6 +8,7 @@ import aiomqtt
 from opcua2mqtt.mqtt.connection import Connection
 from opcua2mqtt.mqtt.window import Window
 
+_LONGEST_REST = 2.0  # seconds; a status message that was throttled is repeated at a turn
 _LEAVE_TIMEOUT = 1.0  # seconds for the last messages
 _LEAVE_TIMEOUT_AT_MAX_RATE = 4.0
 
@@ -38,14 +39,17 @@ class Waiter:
                 return
             await self.wait(window)
 
-    async def wait(self, window: Window) -> None:
+    async def wait(self, window: Window, *, idle: bool = False) -> None:
+        """`idle` says that the caller has nothing waiting, and so no timers of its own that are urgent."""
         if self._wake.is_set():
             await asyncio.sleep(0)
             return
         loop = asyncio.get_running_loop()
-        due = loop.time() + window.next_turn
+        # Waking up costs as much as 300 values do, so with nothing to watch over it is left until the next ping.
+        resting = idle and window.caught_up
+        due = loop.time() + (min(window.liveness.until_ping, _LONGEST_REST) if resting else window.next_turn)
         # An earlier turn does no harm, and a new timer for each window of packets would cost as much as two of them.
-        if self._timer is None or self._timer.when() > due:
+        if resting or self._timer is None or self._timer.when() > due:
             if self._timer:
                 self._timer.cancel()
             self._timer = loop.call_at(due, self._take_turn)

@@ -7,7 +7,7 @@ from typing import Any
 
 from opcua2mqtt.errors import DecodeError
 from opcua2mqtt.model import TOO_LARGE, Batch, Native, NodeId
-from opcua2mqtt.opcua.wire.builtin import DOUBLE, FLOAT, MAX_ELEMENTS, NUMBER_FORMATS, Reader, decoding
+from opcua2mqtt.opcua.wire.builtin import FLOAT, MAX_ELEMENTS, NUMBER_FORMATS, Reader, decoding
 from opcua2mqtt.opcua.wire.floats import shortest
 from opcua2mqtt.opcua.wire.natives import read_natives
 
@@ -15,8 +15,9 @@ _LARGE_BYTES = 1024  # from which a value's size is noted
 
 # Each value adds five cells to one flat list: handle, value, status, source time, server time.
 _CELLS = 5
+_BYTES_WORTH_COPYING = 1024 * 1024
 _BYTES_WORTH_KEEPING = 64  # for each value
-_Layout = tuple[Callable[[Any, int], tuple[Any, ...]], int, int]  # unpack, size, FLOAT or DOUBLE or 0
+_Layout = tuple[Callable[[Any, int], tuple[Any, ...]], int, bool]  # unpack, size, and whether it is a Float
 
 
 def _layout(handle: str, mask: int, type_id: int) -> _Layout:
@@ -30,7 +31,7 @@ def _layout(handle: str, mask: int, type_id: int) -> _Layout:
         return handle, value, status, source or 0, server or 0
 
     unpack = layout.unpack_from if mask & 0x0C == 0x0C else with_zero_times
-    return unpack, layout.size, type_id if type_id in (FLOAT, DOUBLE) else 0
+    return unpack, layout.size, type_id == FLOAT
 
 
 def _layouts(handle: str) -> list[list[_Layout | None]]:
@@ -58,7 +59,7 @@ class Values:
         self.elements = 0  # in the arrays and structures of those with handles
         self._cells: list[Any] = []
         self._floats: list[int] = []  # indexes into the cells
-        self._doubles: list[int] = []
+        self._only_numbers = True
         self._unsupported: dict[int, str] = {}
         self._sizes: dict[int, int] = {}
         self._runs: list[tuple[Reader, int, int, bool]] = []  # for natives: where each call of `read` began
@@ -75,11 +76,10 @@ class Values:
         layouts = _WITH_HANDLE if handles else _WITHOUT_HANDLE
         cells = self._cells
         floats = self._floats
-        doubles = self._doubles
         data = reader.data
         pos = reader.pos
-        # These views save two sums for each value.
-        masks = memoryview(data)[4 if handles else 0 :]
+        # These two save two sums for each value. Bytes are faster to index than a view, but must be copied.
+        masks = (data if len(data) <= _BYTES_WORTH_COPYING else memoryview(data))[4 if handles else 0 :]
         types = masks[1:]
         count_before = len(self)
         if reader.with_natives:
@@ -88,16 +88,15 @@ class Values:
         for value_at in range(first, first + count * _CELLS, _CELLS):
             layout = layouts[masks[pos]][types[pos]]
             if layout is not None:
-                unpack, size, kind = layout
+                unpack, size, is_float = layout
                 cells += unpack(data, pos)
                 pos += size
-                if kind == FLOAT:
+                if is_float:
                     floats.append(value_at)
-                elif kind:
-                    doubles.append(value_at)
                 continue
             if self.elements > MAX_ELEMENTS // 2:
                 break
+            self._only_numbers = False
             reader.pos = pos
             reader.unsupported = None
             if handles:
@@ -117,22 +116,27 @@ class Values:
     def batch(self) -> Batch:
         cells = self._cells
         unsupported = self._unsupported
-        if self._floats:
-            for at, short in zip(self._floats, shortest([cells[at] for at in self._floats]), strict=True):
+        if floats := self._floats:
+            for at, short in zip(floats, shortest([cells[at] for at in floats]), strict=True):
                 cells[at] = short
                 if short is None:
+                    self._only_numbers = False
                     unsupported[at // _CELLS] = "Float"
-        if not math.isfinite(sum([cells[at] for at in self._doubles])):
-            for at in self._doubles:
-                if not math.isfinite(cells[at]):
-                    cells[at] = None
-                    unsupported[at // _CELLS] = "Double"
+        values = cells[1::_CELLS]
+        if not math.isfinite(sum(values if self._only_numbers else [x for x in values if type(x) is float])):
+            for i, value in enumerate(values):
+                if type(value) is float and not math.isfinite(value):
+                    values[i] = None
+                    unsupported[i] = "Double"
         codes = cells[2::_CELLS]
+        source_ticks = cells[3::_CELLS]
+        server_ticks = cells[4::_CELLS]
         return Batch(
             handles=cells[0::_CELLS],
-            values=cells[1::_CELLS],
-            source_ticks=cells[3::_CELLS],
-            server_ticks=cells[4::_CELLS],
+            values=values,
+            source_ticks=source_ticks,
+            # Many servers stamp both alike. A cycle that then holds one column less stays in the processor's cache.
+            server_ticks=source_ticks if server_ticks == source_ticks else server_ticks,
             statuses={i: code for i, code in enumerate(codes) if code} if any(codes) else {},
             unsupported=unsupported,
             natives=self._natives() if self._runs else None,
