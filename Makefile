@@ -18,6 +18,7 @@ demo: .venv/.run mosquitto ## Show a simulated PLC's readings arriving through M
 	@$(BIN)/opcua2mqtt demo $(ARGS)
 
 setup: .venv/.dev mosquitto $(if $(shell command -v npm),$(NODE_SERVER)/node_modules/.installed $(NODE_DECODER)/node_modules/.installed) ## Install what the tests need
+	@$(BIN)/python -m compileall -q service # the tests start it hundreds of times, also where Python may write no bytecode
 
 test: setup ## Run the tests (ARGS="tests/config -x")
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)

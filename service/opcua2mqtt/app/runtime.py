@@ -1,6 +1,7 @@
 """The event loop as a long-running service needs it."""
 
 import asyncio
+import ctypes
 import gc
 import sys
 import threading
@@ -13,6 +14,7 @@ from opcua2mqtt.status import Status
 T = TypeVar("T")
 
 _COLLECT_EVERY = 20.0
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it
 
 
 class _DaemonThreads(ThreadPoolExecutor):
@@ -42,6 +44,8 @@ async def collect_after_reconnects(status: Status) -> None:
         if reconnects != collected_at:
             collected_at = reconnects
             gc.collect()
+            if _malloc_trim:  # catching up leaves holes in the heap, which glibc would keep for ever
+                _malloc_trim(0)
 
 
 def run_loop(main: Coroutine[Any, Any, T]) -> T:
