@@ -27,21 +27,19 @@ class Cycle:
         self._interval = interval
         self._elapsed = elapsed
         self._after_outage = after_outage
-        self._seen: set[int] = set()
-        self._total = 0
+        self._most = 0  # no item has had more values than this
+        self._highest_handle = -1
         self._uncounted: list[Sequence[int]] = []
         self._counts: Counter[int] = Counter()
         self._flagged: set[int] = set()
 
     def may_have_overflowed(self, batch: Batch, items: Mapping[int, Item], all_terms: set[Terms]) -> bool:
         """Takes the next of the cycle's responses. `all_terms` are those of the items."""
-        self._seen.update(batch.handles)
-        self._total += len(batch)
+        self._raise_bound(batch.handles)
         self._uncounted.append(batch.handles)
         self._flagged.update(batch.handles[i] for i, status in batch.statuses.items() if overflowed(status))
-        # Counting is slow, and seldom needed: no item can have more values than this.
-        most = self._total - len(self._seen) + 1
-        suspects = {terms for terms in all_terms if terms.queue_size <= most and self._is_watched(terms)}
+        # Counting is slow, and seldom needed.
+        suspects = {terms for terms in all_terms if terms.queue_size <= self._most and self._is_watched(terms)}
         if not suspects:
             return False
         while self._uncounted:
@@ -58,6 +56,15 @@ class Cycle:
             return False
         paces = _paces(batch)
         return not all(self._is_explained(handle, terms, paces.get(handle)) for handle, terms in full.items())
+
+    def _raise_bound(self, handles: Sequence[int]) -> None:
+        """Most servers go through their items in order, so that a response shares no item with those before it."""
+        if handles:
+            ordered = sorted(handles)
+            most_here = len(ordered) - len(set(ordered)) + 1
+            is_apart = ordered[0] > self._highest_handle
+            self._most = max(self._most, most_here) if is_apart else self._most + most_here
+            self._highest_handle = max(self._highest_handle, ordered[-1])
 
     def _is_watched(self, terms: Terms) -> bool:
         if self._after_outage or terms.queue_size > 1:
