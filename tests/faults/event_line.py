@@ -17,8 +17,10 @@ class EventLine(Line):
 def _as_value(message):
     event = message.payload
     values = {"ts_us": event["ts_us"]}
-    if not event["event_type"].endswith("ModelChangeEventType"):  # a server that is starting raises those
+    if (event["message"] or "").startswith("Box "):
         values["Counter"] = int(event["message"].split()[1])
+    else:
+        values["stray"] = event  # the audit reports it
     return replace(message, raw=json.dumps(values).encode())
 
 
