@@ -19,7 +19,7 @@ def _as_value(message):
     values = {"ts_us": event["ts_us"]}
     if (event["message"] or "").startswith("Box "):
         values["Counter"] = int(event["message"].split()[1])
-    else:
+    elif not event["event_type"].startswith("Audit"):  # node-opcua raises those about sessions through a relay
         values["stray"] = event  # the audit reports it
     return replace(message, raw=json.dumps(values).encode())
 
