@@ -14,7 +14,7 @@ from opcua2mqtt.model import MAX_TICKS, NOT_GOOD, Batch, Message, TagTable, tick
 def encode(stream: Stream, batch: Batch, tags: TagTable, attributes: dict[str, str]) -> list[Message]:
     topic = fill_topic(stream, batch.subscription_id)
     by_handle = tags.names
-    names = [by_handle[handle] for handle in batch.handles]
+    handles = batch.handles
 
     def message(positions: list[int] | None, values: dict[str, Any]) -> Message:
         count = len(values)
@@ -27,8 +27,11 @@ def encode(stream: Stream, batch: Batch, tags: TagTable, attributes: dict[str, s
         return Message(topic, orjson.dumps(values), attributes, flags, count)
 
     # A server sends a node's values one after another, so a repeat often shows at once.
-    if names[:1] != names[1:2] and len(values := dict(zip(names, batch.values, strict=True))) == len(names):
-        return [message(None, values)]
+    if handles[:1] != handles[1:2]:
+        values = {by_handle[handle]: value for handle, value in zip(handles, batch.values, strict=True)}
+        if len(values) == len(handles):
+            return [message(None, values)]
+    names = [by_handle[handle] for handle in handles]
     return [message(positions, values) for positions, values in groups(batch, names)]
 
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from opcua2mqtt.errors import LinkError
 from opcua2mqtt.model import MAX_RESPONSE_BYTES
-from opcua2mqtt.opcua.subscription.gathering import GATHERING
 from opcua2mqtt.opcua.wire import encode
 from opcua2mqtt.opcua.wire.channel import Channel
 from opcua2mqtt.opcua.wire.replies import Reply
@@ -37,7 +36,6 @@ class Inbox:
         self._wanted = _FIRST_REQUESTS
         self._most = _MAX_REQUESTS
         self._woken = asyncio.Event()
-        self._arrived_at = 0.0
 
     def __bool__(self) -> bool:
         return bool(self._answers)
@@ -53,6 +51,11 @@ class Inbox:
         fitting = max(_MAX_BYTES // 2 // max(response_bytes, 1), 1)
         return min(self._wanted + subscriptions - 1, self._most, fitting) - self.outstanding
 
+    @property
+    def is_running_low(self) -> bool:
+        """Whether the server may soon have to wait for requests."""
+        return 3 * self.outstanding <= _MAX_REQUESTS
+
     def send(self, count: int, acknowledgements: Sequence[tuple[int, int]], subscriptions: frozenset[int]) -> None:
         with self._channel.transport.one_write():
             for index in range(count):
@@ -66,13 +69,7 @@ class Inbox:
             limit = f"the limit of {_MAX_BYTES >> 20} MiB"
             self._channel.transport.fail(LinkError(f"the server's responses pile up past {limit}"))
         self._answers.append(Answer(reply, asked_for))
-        now = time.monotonic()
-        take_at = GATHERING.take_at(self, now, self._arrived_at)
-        self._arrived_at = now
-        if take_at is None:
-            self._woken.set()
-        else:
-            reply.get_loop().call_at(take_at, self._woken.set)
+        self._woken.set()
 
     def take(self) -> Answer:
         answer = self._answers.popleft()

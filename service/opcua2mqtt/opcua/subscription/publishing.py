@@ -81,6 +81,7 @@ class Publishing:
     async def _run(self) -> None:
         while True:
             keyframes_at = (recorder.keyframe_due_at or math.inf for recorder in self._ready())
+            self._channel.read_on_beat(GATHERING.may_wait(self._inbox) and not self._unfinished)
             await self._inbox.wait(min(self._silence.next_deadline, *keyframes_at, math.inf))
             if self._inbox:
                 await self._round()
@@ -137,7 +138,8 @@ class Publishing:
                 if useless or size >= (_CYCLE_BYTES if self._unfinished else _ROUND_BYTES):
                     break
                 if self._unfinished and not self._inbox and time.monotonic() < started + _CYCLE_WAIT:
-                    self._send_requests()
+                    if self._inbox.is_running_low:  # several requests in one write cost little more than one
+                        self._send_requests()
                     waited += await self._wait_for_rest_of_cycle(started + _CYCLE_WAIT)
         except LinkError:
             await self._flush()  # it may not be possible to fetch these again
@@ -153,6 +155,7 @@ class Publishing:
     async def _wait_for_rest_of_cycle(self, until: float) -> float:
         """Returns the seconds that it took. A subscription that keeps us waiting in vain is not waited for again."""
         started = time.monotonic()
+        self._channel.read_on_beat(False)
         while not self._inbox and not self._failure and time.monotonic() < until:
             await self._inbox.wait(until)
         now = time.monotonic()

@@ -43,6 +43,7 @@ class Channel:
         # Our clock less the server's. It errs low, so a server time moved to our clock is never too late.
         self.clock_offset_us = 0
         self._handle = 0
+        self._calls = 0  # that wait for their answers
         self._lifetime = 0.0
 
     @property
@@ -72,6 +73,8 @@ class Channel:
         return reader
 
     async def wait(self, future: "asyncio.Future[Reply]", service: str, timeout: float) -> Reply:
+        self._calls += 1
+        self.transport.read_at_once()
         try:
             for _ in range(_SLOW_LINK_PATIENCE):
                 await asyncio.wait([future], timeout=timeout)
@@ -81,7 +84,15 @@ class Channel:
                     break
             raise NoAnswer(f"the server did not answer {service} within {timeout:g}s")
         finally:
+            self._calls -= 1
             future.cancel()
+
+    def read_on_beat(self, wanted: bool) -> None:
+        """Lets Publish responses wait for the common beat, until the next call. A call's answer never waits."""
+        if wanted and not self._calls:
+            self.transport.read_on_beat()
+        else:
+            self.transport.read_at_once()
 
     async def sleep(self, seconds: float) -> None:
         """Raises as soon as the link fails."""

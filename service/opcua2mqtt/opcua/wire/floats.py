@@ -7,7 +7,6 @@ it, at a third of the cost of formatting and parsing text.
 
 import math
 import struct
-from array import array
 from collections.abc import Callable, Sequence
 
 _FLOAT = struct.Struct("<f")
@@ -18,16 +17,23 @@ _ROUND = 1.5 * 2**52  # adding and subtracting this rounds to a whole number, fa
 _FAST_EXPONENTS = range(-24, 23)
 
 
-def _scales(biased_exponent: int) -> tuple[float, float, float]:
+def _scales(biased_exponent: int) -> tuple[float, float, float, float]:
+    """The two roundings' factors, and how far the interval reaches below and above."""
     exponent = biased_exponent - 127
     if exponent not in _FAST_EXPONENTS:
-        return math.nan, math.nan, math.nan
+        return math.nan, math.nan, math.nan, math.nan
     ulp = 2.0 ** (exponent - 23)
     fine = 10 ** -math.floor(math.log10(ulp))
-    return float(fine // 10), float(fine), ulp / 2
+    return float(fine // 10), float(fine), -ulp / 2, ulp / 2
 
 
-_SCALES = [_scales(exponent) for exponent in range(256)] * 2  # by sign and exponent
+_SCALES = [_scales(exponent) for exponent in range(256)]
+
+
+def _biased_exponents(floats: Sequence[float]) -> bytes:
+    """One shift of all their bits together brings each exponent into a byte of its own."""
+    bits = struct.pack(f"<{len(floats)}f", *floats)
+    return (int.from_bytes(bits, "little") << 1).to_bytes(len(bits) + 1, "little")[3::4]
 
 
 def shortest(floats: Sequence[float], before_slow: Callable[[int], None] | None = None) -> list[float | None]:
@@ -35,9 +41,9 @@ def shortest(floats: Sequence[float], before_slow: Callable[[int], None] | None 
     scales = _SCALES  # local names are faster in the loop
     big = _ROUND
     result = [
-        x and (c if -half < (c := (x * coarse + big - big) / coarse) - x < half else (x * fine + big - big) / fine)
-        for x, bits in zip(floats, array("I", array("f", floats).tobytes()), strict=True)
-        for coarse, fine, half in [scales[bits >> 23]]
+        x and (c if low < (c := (x * coarse + big - big) / coarse) - x < high else (x * fine + big - big) / fine)
+        for x, exponent in zip(floats, _biased_exponents(floats), strict=True)
+        for coarse, fine, low, high in [scales[exponent]]
     ]
     if math.isnan(sum(result)):
         if before_slow:

@@ -24,6 +24,9 @@ ASYNCUA_FAULTS = (
 )
 
 _SERVICE_FAULT = NodeId(0, 397)
+# Nearly every response begins like this: a four-byte type id, and no diagnostics, strings or additional header.
+_PLAIN_HEADER = struct.Struct("<HHq4xI8s")
+_NO_EXTRAS = (bytes(8), b"\0\xff\xff\xff\xff\0\0\0")  # the array of strings may be empty or null
 _FIELD_COST = 32  # in elements. asyncua is slower than our reader, and what it reads is never large.
 
 
@@ -36,6 +39,11 @@ class Reply(NamedTuple):
 
 def open_reply(reply: Reply, service: str) -> tuple[Reader, int | None]:
     """The response's body and the server's time. Raises the error that the header holds."""
+    expected = getattr(ua.ObjectIds, f"{service}Response_Encoding_DefaultBinary")
+    if len(reply.data) >= _PLAIN_HEADER.size:
+        form, type_number, ticks, status, extras = _PLAIN_HEADER.unpack_from(reply.data)
+        if (form, type_number, status) == (1, expected, 0) and extras in _NO_EXTRAS:
+            return Reader(reply.data, _PLAIN_HEADER.size), ticks_to_us(ticks)
     reader = Reader(reply.data)
     with decoding():
         type_id = reader.node_id()
@@ -45,7 +53,7 @@ def open_reply(reply: Reply, service: str) -> tuple[Reader, int | None]:
         if is_bad(status) or type_id == _SERVICE_FAULT:
             status = status or StatusCodes.BadUnknownResponse
             raise ServiceError(status, f"the server refused {service}: {status_name(status)}")
-        if type_id != (0, getattr(ua.ObjectIds, f"{service}Response_Encoding_DefaultBinary")):
+        if type_id != (0, expected):
             raise DecodeError(f"the server answered {service} with a response of another type")
         reader.skip_diagnostic_info()
         reader.array(Reader.byte_string)

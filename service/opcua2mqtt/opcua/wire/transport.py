@@ -5,6 +5,7 @@ buffers a frame of any claimed size, hangs on an Abort chunk and hides why a ser
 """
 
 import asyncio
+import os
 import struct
 import time
 from collections.abc import Callable, Iterator
@@ -20,12 +21,14 @@ from asyncua.ua.ua_binary import header_from_binary, uatcp_to_binary
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.errors import DecodeError, LinkError, ServiceError
 from opcua2mqtt.model import MAX_RESPONSE_BYTES, now_us
+from opcua2mqtt.opcua.wire.beat import COMMON_BEAT
 from opcua2mqtt.opcua.wire.replies import ASYNCUA_FAULTS, Reply, error_from, open_reply
 
 MAX_CHUNK_BYTES = 65535
 _MIN_CHUNK_BYTES = 1024
 _MAX_CHUNKS = MAX_RESPONSE_BYTES // 4096  # the smallest chunks that Part 6 allows fill a response with half as many
 _HELLO = 0  # stands for the request id, which Hello does not have
+_RESET = "the connection was reset"
 _KINDS = (b"MSG", b"OPN", b"ACK", b"ERR")
 
 
@@ -52,6 +55,7 @@ class Transport(asyncio.Protocol):
         self.on_opened: Callable[[Reply], None] | None = None
         self.last_sent = self.last_received = time.monotonic()
         self._socket: asyncio.Transport | None = None
+        self._on_beat: int | None = None  # the socket's descriptor, while the common beat reads it
         self._unread = b""
         self._unsent: list[bytes] | None = None
         self._chunks: list[bytes] = []
@@ -107,10 +111,39 @@ class Transport(asyncio.Protocol):
             if unsent and self._socket is not None:
                 self._socket.write(b"".join(unsent))
 
+    def read_on_beat(self) -> None:
+        """Takes the socket from the event loop. It goes back for the rest of a response that has begun."""
+        if self._on_beat is None and self._socket and not (self.failure or self.receiving):
+            self._socket.pause_reading()
+            self._on_beat = self._socket.get_extra_info("socket").fileno()
+            COMMON_BEAT.add(self._on_beat, self._read_what_waits)
+
+    def read_at_once(self) -> None:
+        if self._on_beat is not None:
+            COMMON_BEAT.remove(self._on_beat)
+            self._on_beat = None
+            if self._socket:
+                self._socket.resume_reading()
+
+    def _read_what_waits(self) -> None:
+        assert self._on_beat is not None
+        try:
+            data = os.read(self._on_beat, MAX_CHUNK_BYTES)
+        except BlockingIOError:
+            return
+        except OSError:
+            self.fail(LinkError(_RESET))
+            return
+        if data:
+            self.data_received(data)
+        if self.receiving or not data:  # the event loop also deals with the end of the stream
+            self.read_at_once()
+
     def fail(self, error: LinkError) -> None:
         """Ends the connection at once, without waiting for a peer that may never read what is unsent."""
         self.failure = self.failure or error
         self.failed.set()
+        self.read_at_once()
         if self._socket is not None:
             self._socket.abort()
         self._unread = b""
@@ -126,7 +159,7 @@ class Transport(asyncio.Protocol):
         self._socket = None
         opening = self.on_opened is not None and not self.connection.is_open()
         failure = HungUpOnOpen if opening else LinkError
-        self.fail(failure("the server closed the connection" if exc is None else "the connection was reset"))
+        self.fail(failure("the server closed the connection" if exc is None else _RESET))
 
     def data_received(self, data: bytes) -> None:
         self.last_received = time.monotonic()
