@@ -32,4 +32,4 @@ class Findings(NamedTuple):
     parts: list[Part]  # at least one, though it may have no values
     clock_offset_us: int
     unfilled: frozenset[str]  # the tags for which some of the gap cannot be had
-    late_us: int = 0  # how far past its end the gap is to be read, since the server's clock has moved
+    late_us: int = 0  # how far past its end the gap is to be read, for the sake of a clock that differs

@@ -220,6 +220,7 @@ class GroupWriter:
             self._filter_for(tags).forget_valueless(tags)
             batches = [self._filter_for(tags).filter(batch, tags.bands) for batch in batches]
         for batch in batches:
+            self.history.note_live(tags, batch)
             tags.remember(batch)
             self._count_read(batch, since)
         self.current.note_values(tags, batches)

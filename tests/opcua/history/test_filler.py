@@ -33,15 +33,31 @@ def start_us():
 def write_history(plc, name, times_us):
     """Each value is its place."""
     plc.simulator.history.values[ua.NodeId(f"Types/{name}", 2)] = [
-        ua.DataValue(ua.Variant(place), SourceTimestamp=datetime.fromtimestamp(time_us / 1e6, UTC))
-        for place, time_us in enumerate(times_us)
+        ua.DataValue(ua.Variant(place), SourceTimestamp=moment(time_us)) for place, time_us in enumerate(times_us)
     ]
+
+
+def moment(time_us):
+    return datetime.fromtimestamp(time_us / 1e6, UTC)
+
+
+def write_live(plc, name, value, time_us, skew=0):
+    """`skew` is the seconds by which its source timestamp is ahead of the server's."""
+    variant = ua.Variant(value, getattr(ua.VariantType, name))
+    data = ua.DataValue(variant, SourceTimestamp=moment(time_us), ServerTimestamp=moment(time_us - skew * SECOND))
+    plc.call(plc.simulator.server.write_attribute_value(ua.NodeId(f"Types/{name}", 2), data))
+
+
+def write_changes(plc, name, times_us):
+    """The last is the live value."""
+    write_live(plc, name, len(times_us) - 1, times_us[-1])
+    write_history(plc, name, times_us)
 
 
 def write_all(plc, start_us):
     """The values 1 to 50 lie in the gap."""
     for name in NAMES:
-        write_history(plc, name, [start_us - SECOND + step * 2 * SECOND for step in range(53)])
+        write_changes(plc, name, [start_us - SECOND + step * 2 * SECOND for step in range(53)])
 
 
 def spoil(monkeypatch, plc, change):
@@ -96,9 +112,9 @@ def no_waits(monkeypatch):
 
 
 async def test_pages_equal_timestamps_and_a_history_that_is_too_short(tmp_path, plc, start_us):
-    write_history(plc, "Int32", [start_us - SECOND, *(start_us + SECOND + step * 1000 for step in range(1700))])
-    write_history(plc, "Int64", [start_us - SECOND, *[start_us + 2 * SECOND] * 1100, start_us + 101 * SECOND])
-    write_history(plc, "UInt32", [start_us + 50 * SECOND, start_us + 60 * SECOND])
+    write_changes(plc, "Int32", [start_us - SECOND, *(start_us + SECOND + step * 1000 for step in range(1700))])
+    write_changes(plc, "Int64", [start_us - SECOND, *[start_us + 2 * SECOND] * 1100, start_us + 101 * SECOND])
+    write_changes(plc, "UInt32", [start_us + 50 * SECOND, start_us + 60 * SECOND])
     async with filling(tmp_path, plc, start_us) as fill:
         gap = await fill.end()
     assert fill.values == {"Int32": list(range(1, 1701)), "Int64": list(range(1, 1101)), "UInt32": [0, 1]}
@@ -180,7 +196,7 @@ async def test_history_that_is_forgotten_between_two_slices_is_not_taken_for_fil
 
     async def forgetful(parameters):
         calls.append(parameters)
-        if len(calls) == 4:  # after the first slice, the look back and its release
+        if len(calls) == 7:  # after the three calls of the look ahead, the first slice, the look back and its release
             write_history(plc, "Int64", [start_us + 90 * SECOND])
         return await read(parameters)
 
@@ -193,7 +209,7 @@ async def test_history_that_is_forgotten_between_two_slices_is_not_taken_for_fil
 @pytest.mark.parametrize(("ahead", "stamped_at"), [(-20, -15), (20, 115)])
 async def test_a_clock_that_has_moved_a_little_is_read_by_both_settings(tmp_path, plc, start_us, ahead, stamped_at):
     for name in NAMES:
-        write_history(plc, name, [start_us + seconds * SECOND for seconds in sorted((-50, stamped_at, 50, 150))])
+        write_changes(plc, name, [start_us + seconds * SECOND for seconds in sorted((-50, stamped_at, 50, 150))])
     async with filling(tmp_path, plc, start_us, clock_was_ahead=ahead) as fill:
         assert (await fill.end()).state == "filled"
     assert fill.values == {name: [1, 2] for name in NAMES}
@@ -204,3 +220,38 @@ async def test_a_clock_that_was_set_far_leaves_the_gap_partly_filled(tmp_path, p
     async with filling(tmp_path, plc, start_us, clock_was_ahead=3600) as fill:
         assert (await fill.end()).unfilled == NAMES
     assert fill.values == {name: list(range(1, 51)) for name in NAMES}
+
+
+async def test_a_history_that_is_written_late_is_waited_for(tmp_path, plc, monkeypatch):
+    def flush_after_a_look_back(parameters, results):
+        details = parameters.HistoryReadDetails
+        if min(details.StartTime, details.EndTime) < moment(start_us - 100 * SECOND):
+            write_history(plc, "Int64", times_us)
+
+    start_us = now_us() - 102 * SECOND
+    times_us = [start_us + seconds * SECOND for seconds in (-2, -1, 1, 99)]
+    write_all(plc, start_us)
+    write_changes(plc, "Int64", times_us)
+    write_history(plc, "Int64", times_us[:2])
+    spoil(monkeypatch, plc, flush_after_a_look_back)
+    async with filling(tmp_path, plc, start_us) as fill:
+        assert (await fill.end()).state == "filled"
+    assert fill.values["Int64"] == [2, 3]
+
+
+async def test_a_history_that_stays_behind_the_live_value_is_not_taken_for_filled(tmp_path, plc, start_us):
+    write_all(plc, start_us)
+    write_history(plc, "Int64", [start_us - SECOND, start_us + SECOND])
+    async with filling(tmp_path, plc, start_us) as fill:
+        assert (await fill.end()).unfilled == ("Int64",)
+    assert fill.values["Int64"] == [1]
+
+
+async def test_a_device_clock_is_followed_if_it_is_near_and_else_leaves_its_tag_unfilled(tmp_path, plc, start_us):
+    write_all(plc, start_us)
+    for name, skew in (("Int64", 20), ("UInt32", 3600)):
+        write_live(plc, name, 3, start_us + (150 + skew) * SECOND, skew)
+        write_history(plc, name, [start_us + (seconds + skew) * SECOND for seconds in (-5000, 50, 95, 150)])
+    async with filling(tmp_path, plc, start_us) as fill:
+        assert (await fill.end()).unfilled == ("UInt32",)
+    assert fill.values["Int64"] == [1, 2]

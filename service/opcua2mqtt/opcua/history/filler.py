@@ -5,6 +5,8 @@
 - A tag counts as filled only if its history was seen to reach back to the start of each slice, after that was read.
   No look can be saved, since a history of so many values forgets as fast as its tag changes.
 - A gap is read by every setting that the server's clock has had in it. Where those are far apart, no tag is filled.
+- Likewise by the clock of each device that stamps its own values. Where that is far off, its tags are not filled.
+- No slice is read before the history has the gap's values. A tag for which that is not seen in time is not filled.
 """
 
 import asyncio
@@ -16,6 +18,8 @@ from opcua2mqtt.codes import status_name
 from opcua2mqtt.errors import LinkError
 from opcua2mqtt.model import Batch, NodeId, TagTable, now_us
 from opcua2mqtt.model.fill import Fill, Findings, Part
+from opcua2mqtt.opcua.history.arrival import Arrival, Deadlines
+from opcua2mqtt.opcua.history.margins import Margins, for_device_clocks, for_server_clock
 from opcua2mqtt.opcua.history.reader import HistoryReader, announced
 from opcua2mqtt.opcua.history.slicing import MILLISECOND, SECOND, Portions, ServerClock, Slice, whole_ms
 from opcua2mqtt.opcua.nodes.watch import Nodes
@@ -23,9 +27,8 @@ from opcua2mqtt.opcua.sink import HistorySink
 from opcua2mqtt.opcua.subscription.monitored import Monitored
 from opcua2mqtt.opcua.wire.channel import PROBE
 
-_SETTLE = 1.0  # seconds that a server may take to put a value into its history
+_SETTLE = 1.0  # seconds in which most servers put a value into their history, and live values show their clocks
 _SAME_CLOCK_US = 100_000
-_MAX_CLOCK_MOVE_US = 60_000_000  # up to so much of what came live is repeated at a gap's edges
 _MAX_ATTEMPTS = 9  # at one slice; the waits between them add up to two minutes
 _INSISTENT_ATTEMPTS = 4  # after these, the other tags go on without one that is refused
 _LONGEST_WAIT = 30.0
@@ -36,6 +39,8 @@ class _Effort:
     """The work on one gap. It lasts through reconnections."""
 
     span: tuple[int, int]
+    deadlines: Deadlines
+    device_margins: Margins | None = None  # as of the first slice, since the start is not read again
     portions: Portions = field(default_factory=Portions)
     attempts: int = 0  # at the present slice
     is_clock_lost: bool = False
@@ -50,14 +55,7 @@ class _Survey:
     clock: ServerClock
     uncertainty_us: int  # by how much a time of ours may be earlier on the server than `clock` makes it
     has_history: dict[NodeId, bool] = field(default_factory=dict)
-
-    def margins_us(self, fill: Fill) -> tuple[int, int] | None:
-        """How far before and after the gap its values may lie by `clock`. None if the clock was set too far."""
-        present = self.clock.offset_us
-        offsets = [each for each in (present, fill.clock_offset_us, *fill.offsets_us) if each is not None]
-        if max(offsets) - min(offsets) > _MAX_CLOCK_MOVE_US:
-            return None
-        return max(offsets) - present, present - min(offsets)
+    arrival: Arrival | None = None
 
 
 class Filler:
@@ -76,7 +74,7 @@ class Filler:
         while True:
             fill = await self._sink.next_fill()
             if self._effort is None or self._effort.span != fill.span:
-                self._effort = _Effort(fill.span)
+                self._effort = _Effort(fill.span, Deadlines(fill.to_us))
                 await asyncio.sleep(min((fill.to_us - now_us()) / 1e6 + _SETTLE, _SETTLE))
             effort = self._effort
             try:
@@ -89,9 +87,15 @@ class Filler:
                 await asyncio.sleep(wait)
             else:
                 effort.attempts = 0
-                self._sink.take(fill, monitored.tags, findings)
+                if findings:
+                    self._sink.take(fill, monitored.tags, findings)
+                else:
+                    await asyncio.sleep(effort.deadlines.pause())
 
-    async def _attempt(self, reader: HistoryReader, monitored: Monitored, fill: Fill, effort: _Effort) -> Findings:
+    async def _attempt(
+        self, reader: HistoryReader, monitored: Monitored, fill: Fill, effort: _Effort
+    ) -> Findings | None:
+        """Returns None while the history lags behind the gap."""
         tags = monitored.tags
         effort.attempts += 1
         if effort.attempts > _MAX_ATTEMPTS:
@@ -103,22 +107,54 @@ class Filler:
         survey = self._survey
         clock = survey.clock
         nodes = await _with_history(reader, tags, survey)
-        margins_us = survey.margins_us(fill)
-        if margins_us is None and not effort.is_clock_lost:
-            effort.is_clock_lost = True
-            self._nodes.log.warning("backfill.clock_set", from_us=fill.from_us, effect="the gap is partly filled")
-        early_us, late_us = margins_us or (0, 0)
+        skews = self._sink.skews_since(fill.from_us)
+        device_margins = effort.device_margins or for_device_clocks(skew_us for _, skew_us in skews)
+        early_us, late_us = self._server_margins(fill, clock, effort).plus(device_margins)
         same_clock = fill.clock_offset_us == clock.offset_us
         start = max(
             whole_ms(clock.ticks(fill.done_us - (0 if same_clock else survey.uncertainty_us + early_us))), MILLISECOND
         )
         end = max(whole_ms(clock.ticks(fill.to_us + late_us)), start) + MILLISECOND
+        survey.arrival = survey.arrival or Arrival(nodes, start, end, effort.deadlines)
+        if not await self._has_arrived(reader, monitored, survey.arrival, effort):
+            return None
+        effort.device_margins = device_margins
         piece = effort.portions.next_slice(start, end) if nodes else Slice(start, end)
-        complete = await self._read(reader, piece, nodes, effort, survey)
+        complete = await self._read(reader, piece, nodes, effort, survey) - survey.arrival.missing
+        self._note_far_clocks({name for name, skew_us in skews if not device_margins.cover(skew_us)}, tags, effort)
         effort.unfilled.update(tags.names[handle] for handle in tags.handles() if handle not in complete)
         if effort.is_clock_lost:
             effort.unfilled.update(tags.current_names())
         return Findings(self._parts(piece, clock, monitored), clock.offset_us, frozenset(effort.unfilled), late_us)
+
+    def _server_margins(self, fill: Fill, clock: ServerClock, effort: _Effort) -> Margins:
+        margins = for_server_clock(fill, clock.offset_us)
+        if margins is None and not effort.is_clock_lost:
+            effort.is_clock_lost = True
+            self._nodes.log.warning("backfill.clock_set", from_us=fill.from_us, effect="the gap is partly filled")
+        return margins or Margins()
+
+    def _note_far_clocks(self, names: set[str], tags: TagTable, effort: _Effort) -> None:
+        if new := (names - effort.unfilled) & tags.current_names():
+            effort.unfilled |= new
+            self._nodes.log.warning("backfill.other_clock", nodes=len(new), effect="the gap is partly filled")
+
+    async def _has_arrived(
+        self, reader: HistoryReader, monitored: Monitored, arrival: Arrival, effort: _Effort
+    ) -> bool:
+        """Takes one look. Returns whether nothing more is waited for."""
+        if not arrival.awaited:
+            return True
+        tags = monitored.tags
+        arrival.note_live(tags)
+        if effort.attempts > _INSISTENT_ATTEMPTS:  # a server that fails at this may still give the values
+            arrival.give_up()
+        nodes = {handle: node for handle in sorted(arrival.awaited) if (node := tags.tags[handle].node_id)}
+        newest = await reader.furthest(nodes, arrival.end, Portions(nodes=effort.portions.nodes))
+        arrival.note_newest(newest, monitored.items)
+        if arrival.missing and not arrival.awaited:
+            self._nodes.log.warning("backfill.behind", nodes=len(arrival.missing), effect="the gap is partly filled")
+        return not arrival.awaited
 
     async def _read(
         self, reader: HistoryReader, piece: Slice, nodes: Mapping[int, NodeId], effort: _Effort, survey: _Survey

@@ -21,7 +21,10 @@ _WHOLE_VALUE = struct.pack("<iHi", -1, 0, -1)  # no index range, and the default
 
 
 class Query(NamedTuple):
-    """A span in the server's ticks. Both ends are always given, since servers differ where one is missing."""
+    """A span in the server's ticks. Both ends are always given, since servers differ where one is missing.
+
+    With the end before the start, the newest values come first.
+    """
 
     start: int
     end: int

@@ -19,7 +19,7 @@ from opcua2mqtt.errors import LinkError, ServiceError
 from opcua2mqtt.model import EPOCH_TICKS, MAX_NODES, MAX_RESPONSE_BYTES, Batch, NodeId
 from opcua2mqtt.opcua.history import messages
 from opcua2mqtt.opcua.history.messages import Query
-from opcua2mqtt.opcua.history.slicing import MILLISECOND, SECOND, Portions, Slice, has_value_before
+from opcua2mqtt.opcua.history.slicing import MILLISECOND, SECOND, Entry, Portions, Slice, has_value_before, newest_entry
 from opcua2mqtt.opcua.session.calls import Session
 from opcua2mqtt.opcua.session.sizes import TOO_MUCH
 from opcua2mqtt.opcua.structures import Catalog
@@ -36,6 +36,7 @@ _NODE_LIMITS = (
 _MAX_PAGES = 2000  # for one query
 _MAX_VALUES = 500_000
 _DAY = 86_400 * SECOND
+_DECADE = 3650 * _DAY
 _NO_DATA = (StatusCodes.BadNoData, StatusCodes.BadNoDataAvailable)
 _NOT_OFFERED = (
     StatusCodes.BadServiceUnsupported,
@@ -99,7 +100,7 @@ class HistoryReader:
 
     async def reaching_back(self, nodes: Mapping[int, NodeId], ticks: int, portions: Portions) -> set[int]:
         """The handles whose oldest value in the history is no later than that."""
-        query = Query(max(min(EPOCH_TICKS, ticks - _DAY), MILLISECOND), ticks + MILLISECOND, 1)
+        query = Query(_long_before(ticks), ticks + MILLISECOND, 1)
         reaching = set()
         left = list(nodes)
         while left:
@@ -107,6 +108,20 @@ class HistoryReader:
                 if has_value_before(Batch.joined(answer.batches), query.end):
                     reaching.add(handle)
         return reaching
+
+    async def furthest(self, nodes: Mapping[int, NodeId], ticks: int, portions: Portions) -> dict[int, Entry]:
+        """For each handle, an entry of its history from that time on, or else the last one before it.
+
+        Only the second needs a server that can read backwards.
+        """
+        found: dict[int, Entry] = {}
+        for query in (Query(ticks, ticks + _DECADE, 1), Query(ticks, _long_before(ticks), 1)):
+            left = [handle for handle in nodes if handle not in found]
+            while left:
+                for handle, answer in (await self._ask_next(left, nodes, query, portions)).items():
+                    if entry := newest_entry(Batch.joined(answer.batches)):
+                        found[handle] = entry
+        return found
 
     async def _ask_next(
         self, left: list[int], nodes: Mapping[int, NodeId], query: Query, portions: Portions
@@ -167,6 +182,10 @@ class HistoryReader:
         reply = await channel.wait(channel.send(request, channel.timeout), request.service, channel.timeout)
         await channel.sleep(time.monotonic() - started)
         return open_reply(reply, request.service)[0]
+
+
+def _long_before(ticks: int) -> int:
+    return max(min(EPOCH_TICKS, ticks - _DAY), MILLISECOND)
 
 
 def _make_smaller(portions: Portions, answers: Sequence[_Answer]) -> set[int]:

@@ -8,6 +8,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from opcua2mqtt.codes import StatusCodes
 from opcua2mqtt.model import EPOCH_TICKS, MAX_TICKS, Batch
@@ -51,6 +52,19 @@ def times_of(batch: Batch, otherwise: int) -> list[int]:
 def has_value_before(batch: Batch, ticks: int) -> bool:
     times = times_of(batch, ticks)
     return any(time < ticks and batch.statuses.get(i, 0) & 0xFFFF_0000 not in _MARKERS for i, time in enumerate(times))
+
+
+class Entry(NamedTuple):
+    """A value with its time."""
+
+    ticks: int
+    value: Any
+
+
+def newest_entry(batch: Batch) -> Entry | None:
+    entries = map(Entry, times_of(batch, 0), batch.values)
+    values = [each for i, each in enumerate(entries) if batch.statuses.get(i, 0) & 0xFFFF_0000 not in _MARKERS]
+    return max(values, key=lambda each: each.ticks, default=None)
 
 
 class Slice:

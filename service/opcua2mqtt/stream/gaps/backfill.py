@@ -11,7 +11,7 @@ from contextlib import suppress
 import structlog
 
 from opcua2mqtt.config import Group, Stream
-from opcua2mqtt.model import TagTable
+from opcua2mqtt.model import Batch, TagTable
 from opcua2mqtt.model.fill import Fill, Findings
 from opcua2mqtt.outbox import Loss
 from opcua2mqtt.status import GroupStatus, SourceStatus, StreamStatus
@@ -20,6 +20,7 @@ from opcua2mqtt.stream.destination import Destination
 from opcua2mqtt.stream.gaps.gap_list import ListedGap
 from opcua2mqtt.stream.gaps.history import HistoryStream
 from opcua2mqtt.stream.gaps.reporting import Gaps
+from opcua2mqtt.stream.gaps.skews import Skews
 from opcua2mqtt.stream.stream import StreamWriter
 
 log = structlog.get_logger()
@@ -49,6 +50,7 @@ class Backfill:
         self._streams: dict[int, HistoryStream] = {}  # by the queue of the stream whose history it carries
         self._attributes: dict[str, str] = {}
         self._longest_us = 0
+        self._skews = Skews()
 
     @property
     def is_on(self) -> bool:
@@ -96,6 +98,15 @@ class Backfill:
                 writer.cursor.declare(loss.gap._replace(stale=False))
             self._stored_lists.stage()
         return bool(writers)
+
+    def note_live(self, tags: TagTable, batch: Batch) -> None:
+        """Before the table remembers the batch."""
+        if self._streams:
+            self._skews.note(tags, batch)
+
+    def skews_since(self, from_us: int) -> list[tuple[str, int]]:
+        """The names of tags that are stamped by another clock than the server's, each with how far that is ahead."""
+        return self._skews.since(from_us)
 
     async def next_fill(self) -> Fill:
         """Stores what was taken, and waits until some stream wants more."""
