@@ -4,18 +4,21 @@ import asyncio
 import shutil
 import sys
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from opcua2mqtt.cli.browse import endpoints, listing, views
-from opcua2mqtt.cli.browse.explore import Query, explore
+from opcua2mqtt.cli.browse.explore import Findings, Query, explore
 from opcua2mqtt.cli.browse.target import Target, parse_target
 from opcua2mqtt.cli.choosing import SourceId
+from opcua2mqtt.config import SourceConfig
 from opcua2mqtt.config.node_ids import parse_path
 from opcua2mqtt.config.problems import printable
 from opcua2mqtt.errors import AuthFailed, BridgeError, ConfigError, LinkError
 from opcua2mqtt.model import MAX_DEPTH
+from opcua2mqtt.opcua.inspect.any_server import on_any_server
 from opcua2mqtt.opcua.inspect.one_off import discover, in_session
 
 _PIPED_WIDTH = 100
@@ -52,23 +55,30 @@ def command(
     asyncio.run(_browse(parse_target(where, source), query, style))
 
 
-async def _browse(target: Target, query: Query, style: Format) -> None:
-    config = target.source.config
+def _tell(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+async def _explore_server(target: Target, query: Query, style: Format, config: SourceConfig) -> Findings:
     try:
         offered = await discover(config)
     except LinkError as error:
-        raise BridgeError(printable(f"{error}. {endpoints.UNREACHABLE}")) from None
+        raise LinkError(printable(f"{error}. {endpoints.UNREACHABLE}")) from None
     print(endpoints.table(offered), file=sys.stdout if style is Format.tree else sys.stderr, flush=True)
     try:
         if target.file is None and not endpoints.open_to_all(offered):
             raise AuthFailed("the server takes no anonymous client without security")
-        found = await in_session(config, lambda session: explore(session, query))
+        return await in_session(config, lambda session: explore(session, query))
     except AuthFailed as error:
         if target.file is not None:
             raise
         starter, steps = endpoints.first_steps(config, offered, str(error))
         print(starter, file=sys.stderr if style is Format.csv else sys.stdout, flush=True)
         raise BridgeError(steps) from None
+
+
+async def _browse(target: Target, query: Query, style: Format) -> None:
+    found = await on_any_server(target.source.config, partial(_explore_server, target, query, style), _tell)
     if style is Format.tree:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
         sys.stdout.writelines(f"{line}\n" for line in views.tree_lines(found, query, width))

@@ -8,9 +8,10 @@ from opcua2mqtt.cli.watch.labels import Labels
 from opcua2mqtt.cli.watch.numbering import Finding
 from opcua2mqtt.cli.watch.streams import WatchedStream
 from opcua2mqtt.cli.watch.views import View
-from opcua2mqtt.config import Config, Source
+from opcua2mqtt.config import Config, Source, SourceConfig
 from opcua2mqtt.config.retained import BrowsedNames
 from opcua2mqtt.errors import BridgeError
+from opcua2mqtt.opcua.inspect.any_server import on_any_server
 from opcua2mqtt.opcua.inspect.one_off import in_session
 from opcua2mqtt.opcua.nodes.metadata import read_infos
 from opcua2mqtt.opcua.nodes.resolve import Resolver
@@ -26,11 +27,17 @@ async def ask_servers(config: Config, streams: Sequence[WatchedStream], view: Vi
     turns = asyncio.Semaphore(_AT_A_TIME)
 
     async def ask(source: Source) -> None:
+        passed_over: list[str] = []
+
+        async def ask_one(server: SourceConfig) -> None:
+            await in_session(server, partial(_learn, source, labels, names))
+
         try:
             async with turns:
-                await in_session(source.config, partial(_learn, source, labels, names))
+                await on_any_server(source.config, ask_one, passed_over.append)
         except BridgeError as error:
-            view.report(source.id, Finding("unasked", f"the server gave no names and units: {error}"))
+            reasons = "; ".join([*passed_over, str(error)])
+            view.report(source.id, Finding("unasked", f"the server gave no names and units: {reasons}"))
 
     watched = {source_id for source_id, _ in labels}
     await asyncio.gather(*(ask(source) for source in config.sources if source.id in watched))
