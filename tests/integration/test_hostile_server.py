@@ -47,14 +47,23 @@ def goes_silent(peer):
 
 
 def piles_up(peer):
-    """Answers Publish with all that is allowed, while it keeps the bridge waiting for a layout."""
+    """Answers five Publish requests with 30 MiB each, while it keeps the bridge waiting for a layout."""
     peer.server.script["Browse"] = silent
-    if peer.server.calls["Publish"] <= 10:
+
+    def publish_with_more(value):
         peer.published += 1
-        value = wire.structure("Unknown", b"") if peer.published == 10 else wire.int32(1)
         peer.answer(pack("I", 1) + NULL + b"\1" + wire.data_changes(peer.published, {0: value}))
-    else:
-        peer.answer(bytes(30 << 20))
+
+    if peer.published < 3:  # each makes the bridge keep one more request here, beyond its first three
+        return publish_with_more(wire.int32(1))
+    peer.held.append(peer.request_id)
+    if len(peer.held) == 6:
+        peer.request_id = peer.held[0]
+        publish_with_more(wire.structure("Unknown", b""))
+        for request_id in peer.held[1:]:
+            peer.request_id = request_id
+            peer.answer(bytes(30 << 20))
+    return None
 
 
 # An endpoint whose list of addresses has 2 billion strings, each of which steps back over its own length.

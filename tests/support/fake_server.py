@@ -75,6 +75,7 @@ class Peer(socketserver.StreamRequestHandler):
 
     def handle(self):
         self.sequence = self.published = 0
+        self.held = []  # the ids of requests that a script answers later
         self.items, self.sent = {}, {}  # by client handle: the node, and the value that was last published
         # The client hangs up in the middle of many a script.
         with contextlib.suppress(OSError):
