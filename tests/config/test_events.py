@@ -59,6 +59,7 @@ def test_the_environment_gives_its_keys(tmp_path):
         ("mode: events, publish: {coalesce: true}", "coalesce: is not used with mode: events"),
         ("mode: events, publish: {format: event, topic: 'a/{name}'}", "events have no names"),
         ("mode: events, publish: {format: alarms, topic: 'a/{subscription}'}", "an old list of alarms"),
+        ("mode: events, publish: {format: alarms, retain: false}", "retain: cannot be false with format: alarms"),
         ("nodes: [i=1], publish: {format: alarms}", "format: alarms is only for"),
     ],
 )

@@ -35,6 +35,8 @@ def misfits(publish: PublishConfig, *, of_events: bool) -> Iterator[tuple[str, s
         yield "coalesce", "is not used with mode: events, where no event stands for another; remove it"
     if "{name}" in (publish.topic or ""):
         yield "topic", "has {name}, but events have no names"
+    if publish.format == "alarms" and not publish.retains:
+        yield "retain", "cannot be false with format: alarms, which is always retained; remove it"
     if publish.format == "alarms" and "{subscription}" in (publish.topic or ""):
         yield "topic", "has {subscription}, so each new subscription would leave an old list of alarms behind"
 
