@@ -8,6 +8,7 @@ from opcua2mqtt.config import config_from_data
 from opcua2mqtt.model import EPOCH_TICKS, Batch, Instant, NodeId, NodeSpec, Tag, TagInfo, TagTable, now_us
 from opcua2mqtt.mqtt.packets import MAX_PACKET, Terms
 from opcua2mqtt.sparkplug.data import Data
+from opcua2mqtt.sparkplug.on_trust import OnTrust
 from opcua2mqtt.sparkplug.record import NodeRecord
 from opcua2mqtt.sparkplug.sequencer import Sequencer
 from opcua2mqtt.sparkplug.session import Session
@@ -83,7 +84,7 @@ class Bench:
         record.move_bd_seq(1)
         sequencer = Sequencer(node, Terms(version5=False, max_packet=max_packet), self._receive)
         data = Data(record, aliases=node.aliases)
-        self.session = Session(sequencer, self.devices, self.backlog, record, data, self.status)
+        self.session = Session(sequencer, self.devices, self.backlog, record, data, OnTrust(self.backlog), self.status)
 
     def _receive(self, message, done):
         for packet in message.packets:

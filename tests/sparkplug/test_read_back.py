@@ -1,9 +1,12 @@
 """Which messages count as delivered, with the broker in the test's hand."""
 
+from unittest.mock import Mock, call
+
 import pytest
 
 from opcua2mqtt.config.sparkplug import EdgeNode
 from opcua2mqtt.sparkplug import read_back
+from opcua2mqtt.sparkplug.on_trust import OnTrust
 from opcua2mqtt.sparkplug.sequencer import Outgoing
 from opcua2mqtt.status import BrokerStatus
 
@@ -15,11 +18,12 @@ class Broker:
         self.denied = denied
         self.subscribed = set()
         self.status = BrokerStatus()
+        self.on_trust = Mock(OnTrust)
         self._grants = grants
         self._answers = []
         self._written = []
         self._node = EdgeNode("g", "n", None, aliases=False, read_back=reads_back)
-        self._read_back = read_back.ReadBack(self._node, self, self._add, self.status, lambda: None)
+        self._read_back = read_back.ReadBack(self._node, self, self._add, self.on_trust, self.status, lambda: None)
 
     def start_subscription(self, topic, on_answer):
         self._answers.append((topic, on_answer))
@@ -38,11 +42,7 @@ class Broker:
         packet = kind, self._node.topic(kind, device_id), content
         self._read_back.add(Outgoing(kind, device_id, [packet], content), lambda refusal: outcome.append(not refusal))
         assert self._read_back.is_holding == bool(self._answers)
-        while self._answers:
-            topic, on_answer = self._answers.pop()
-            if self._grants:
-                self.subscribed.add(topic)
-            on_answer(self._grants)
+        self.answer_subscriptions()
         self._read_back.review()
         (_, topic, _), done = self._written[-1]
         done(0)
@@ -50,8 +50,15 @@ class Broker:
             self._read_back.hear(topic, content)
         return outcome
 
+    def answer_subscriptions(self):
+        while self._answers:
+            topic, on_answer = self._answers.pop()
+            if self._grants:
+                self.subscribed.add(topic)
+            on_answer(self._grants)
+
     def wait(self, monkeypatch):
-        later = read_back.time.monotonic() + read_back.PATIENCE
+        later = read_back.time.monotonic() + max(read_back.PATIENCE, read_back.PROOF_LASTS)
         monkeypatch.setattr(read_back.time, "monotonic", lambda: later)
         self._read_back.review()
 
@@ -83,3 +90,19 @@ def test_a_message_that_comes_back_says_nothing_of_an_earlier_one(monkeypatch):
     outcomes.append(broker.write("DDATA"))
     broker.wait(monkeypatch)
     assert (outcomes[2:], broker.status.denied) == ([[False], [True]], {})
+
+
+@pytest.mark.parametrize("is_denied", [False, True])
+def test_a_topic_of_data_is_proven_anew_after_a_while(is_denied, monkeypatch):
+    broker = Broker()
+    for kind in KINDS:
+        broker.write(kind)
+    broker.denied = ["DDATA"] * is_denied
+    assert broker.write("DDATA") == [True]
+    broker.wait(monkeypatch)
+    broker.answer_subscriptions()
+    assert broker.subscribed == {"spBv1.0/g/DDATA/n/a"}
+    outcome = broker.write("DDATA")
+    broker.wait(monkeypatch)
+    assert outcome == [not is_denied]
+    assert broker.on_trust.mock_calls == [call.proven("a"), call.denied("a") if is_denied else call.proven("a")]

@@ -11,6 +11,7 @@ import pytest
 from opcua2mqtt.simulator.space import variant
 from tests.faults.plant import NODES
 from tests.faults.plcs import SimulatedPlc
+from tests.sparkplug.audit import audit
 from tests.sparkplug.edge_site import SPARKPLUG, EdgeSite, now_us
 from tests.sparkplug.tahu import REBIRTH, command
 from tests.support.process import run_command
@@ -205,6 +206,26 @@ def test_denied_data_is_reported_and_kept_until_it_is_allowed(rig, tahu, plc, ma
     assert result.delivered == result.made >= 10
     assert site.bridge.get("/readyz")[0] == 200
     assert all("seq-inc" in breach for breach in result.wrongs)  # the discarded messages had numbers
+
+
+def test_data_that_was_discarded_after_a_right_was_withdrawn_is_declared(rig, tahu, plc):
+    allowed = "topic readwrite #\n"
+    broker = rig.broker(acl=allowed, config=["max_queued_messages 1000"])
+    site = EdgeSite(rig, tahu, plc, broker=broker).start()
+    site.wait_for_live()
+    since_us = now_us()
+    (broker.folder / "acl").write_text(f"{allowed}topic deny spBv1.0/g/DDATA/n/a\n")
+    broker.send(signal.SIGHUP)
+    site.bridge.wait_for_event("broker.denied")
+    (broker.folder / "acl").write_text(allowed)
+    broker.send(signal.SIGHUP)
+    until_us = now_us()
+
+    def result(host):
+        return audit(plc.changes, host, "a", since_us, until_us)
+
+    site.wait_for(lambda host: result(host).lost == [], "every change, or its gap")
+    assert result(site.host).declared > 0
 
 
 def test_a_user_that_may_publish_but_not_read_its_own_topics(rig, tahu, plc):

@@ -376,6 +376,15 @@ async def test_rebirth_requests_are_answered_together_while_data_flows(bench, mo
     assert bench.host.bd_seqs == [0, 0]
 
 
+async def test_a_device_that_has_just_gone_dies_before_a_rebirth(bench, monkeypatch):
+    monkeypatch.setattr(session, "REBIRTH_PAUSE", 0)
+    await born(bench, x=0)
+    bench.devices.clear()
+    bench.session.ask_for_rebirth()
+    bench.settle()
+    assert bench.host.events[-2:] == [("DDEATH", "a"), ("NBIRTH", "")]
+
+
 async def test_bd_seq_wraps(make):
     bench = make()
     for _ in range(255):

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import filterfalse, groupby, islice
 
-from opcua2mqtt.model import Stored
+from opcua2mqtt.model import Gap, Stored
 from opcua2mqtt.outbox.ledger import Ledger, Loss
 from opcua2mqtt.outbox.queue import OpenRow, Queue
 
@@ -138,6 +138,15 @@ class Backlog:
                 ledger.remove(row, ids)
                 self._message_left(row.queue)
                 ledger.flush_if_due()
+
+    def span_of(self, message: Stored) -> tuple[int, int] | None:
+        """The time whose changes it holds, for as long as it is lent."""
+        row = self._ledger.lent.get(message.id)
+        return (row.since_us, message.received_us) if row else None
+
+    def declare_lost(self, queue: int, gap: Gap) -> None:
+        """Messages that have left may not have reached the broker's subscribers."""
+        self._ledger.on_loss(Loss(queue, 0, 0, gap))
 
     def count_left_out(self, message: Stored, values: int, names: Sequence[str] = ()) -> None:
         """The broker has it, but without some values that were too large for it."""

@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from typing import Protocol
 
-from opcua2mqtt.model import Stored
+from opcua2mqtt.model import Gap, Stored
 
 _LOOK_AGAIN = 10.0  # seconds; a read that the disk has failed looks just like the end of a queue
 
@@ -32,6 +32,8 @@ class Backlog(Protocol):
     def lend(self, message: Stored) -> None: ...
     def settle(self, message: Stored, *, accepted: bool) -> None: ...
     def count_left_out(self, message: Stored, values: int) -> None: ...
+    def span_of(self, message: Stored) -> tuple[int, int] | None: ...
+    def declare_lost(self, queue: int, gap: Gap) -> None: ...
 
 
 @dataclass(slots=True)

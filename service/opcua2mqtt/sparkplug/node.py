@@ -29,6 +29,7 @@ from opcua2mqtt.sparkplug.data import Data
 from opcua2mqtt.sparkplug.device import Device
 from opcua2mqtt.sparkplug.lanes import Backlog
 from opcua2mqtt.sparkplug.metrics import payload
+from opcua2mqtt.sparkplug.on_trust import OnTrust
 from opcua2mqtt.sparkplug.read_back import ReadBack
 from opcua2mqtt.sparkplug.record import NodeRecord
 from opcua2mqtt.sparkplug.sequencer import Sequencer
@@ -48,7 +49,7 @@ _HANG_UP_ON_DATA = (
     "broker's packet limit in {key}.max_packet_size"
 )
 _HANG_UP_ON_TOPIC = (
-    "the connection was lost during the first message on {topic}. If that repeats, allow that topic in the broker's "
+    "the connection was lost before a message on {topic} came back. If that repeats, allow that topic in the broker's "
     "access rules"
 )
 
@@ -90,6 +91,7 @@ class Node:
         self._wake = backlog.arrived
         self._commands = Commands(has_primary_host=bool(node.primary_host))
         self._data = Data(record, aliases=node.aliases)
+        self._on_trust = OnTrust(backlog)
         self._rate = RateLimit(broker.max_rate) if broker.max_rate else None
         self._keepalive = KeepAlive(int(broker.keepalive))
         self._backoff = Backoff(0.5, 10)
@@ -135,7 +137,7 @@ class Node:
 
     async def _serve(self, connection: Connection, death: bytes) -> None:
         window = Window(connection, self._rate, self._wake.set)
-        self._read_back = ReadBack(self._node, connection, window.add, self._status, self._wake.set)
+        self._read_back = ReadBack(self._node, connection, window.add, self._on_trust, self._status, self._wake.set)
         sequencer = Sequencer(self._node, window.terms, self._read_back.add)
         self._is_connected = True
         self._report_connected()
@@ -192,7 +194,9 @@ class Node:
             read_back.review()
             window.flush()
             if self._session is None and self._commands.host_online:
-                self._session = Session(sequencer, self._devices, self._backlog, self._record, self._data, self._status)
+                self._session = Session(
+                    sequencer, self._devices, self._backlog, self._record, self._data, self._on_trust, self._status
+                )
                 self._status.reason = None
             more = False
             if self._session and not read_back.is_holding and (room := window.free):

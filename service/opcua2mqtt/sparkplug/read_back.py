@@ -6,6 +6,8 @@ A broker may discard a denied QoS 0 message without a word, as Mosquitto does, a
 - That proves the topic from that message on. It says nothing of earlier ones, since the rules may just have changed.
 - A message is delivered once it is answered, and its topic and those of its births are proven. Without that it soon
   counts as refused.
+- Rules can change during a connection, so a topic of data is proven anew after a while, with its next message. To read
+  all data back would double the traffic. What has left since the last proof is declared as a gap if that one fails.
 - A topic to which the broker openly refuses a subscription cannot be proven, and is trusted.
 """
 
@@ -22,12 +24,14 @@ import structlog
 from opcua2mqtt.config.sparkplug import EdgeNode
 from opcua2mqtt.mqtt.packets import Packet
 from opcua2mqtt.mqtt.reasons import NO_ANSWER
+from opcua2mqtt.sparkplug.on_trust import OnTrust
 from opcua2mqtt.sparkplug.sequencer import Done, Outgoing
 from opcua2mqtt.status import BrokerStatus
 
 log = structlog.get_logger()
 
 PATIENCE = 5.0  # seconds for a SUBACK, and for a message to come back once the broker has it
+PROOF_LASTS = 5.0  # seconds
 _MAX_EXPECTED = 1000  # messages of one topic
 _NOT_BACK = (
     "the message did not come back, so the broker may have discarded it. Allow the user to publish and to subscribe on "
@@ -47,6 +51,9 @@ class _Proof:
     """What is known about one topic."""
 
     topic: str
+    device_id: str
+    is_for_data: bool
+    has_lapsed: bool = False  # whether the node is subscribed again, and the next message is to come back
     since: float = math.inf  # the number of the first message that is known to have passed
     expected: dict[int, int] = field(default_factory=dict)  # the messages' numbers, by the hashes of their payloads
 
@@ -68,6 +75,7 @@ class ReadBack:
         node: EdgeNode,
         subscriptions: Subscriptions,
         add: Callable[[list[Packet], Done], None],
+        on_trust: OnTrust,
         status: BrokerStatus,
         wake: Callable[[], None],
     ) -> None:
@@ -75,6 +83,7 @@ class ReadBack:
         self._node = node
         self._subscriptions = subscriptions
         self._add = add
+        self._on_trust = on_trust
         self._status = status
         self._wake = wake
         self._count = 0
@@ -83,6 +92,7 @@ class ReadBack:
         self._subscribing_until = 0.0
         self._held: list[tuple[list[Packet], Done]] = []
         self._unproven: deque[_Unproven] = deque()
+        self._lapsing: deque[tuple[float, _Proof]] = deque()  # each with its time
         self._missed: set[str] = set()  # topics on which a message has failed to come back
         self._has_news = False
         self._has_warned = False
@@ -108,6 +118,9 @@ class ReadBack:
     def add(self, message: Outgoing, done: Done) -> None:
         self._count += 1
         proofs = self._proofs_for(message) if self._node.read_back else []
+        if proofs and proofs[-1].has_lapsed:
+            proofs[-1].has_lapsed = False
+            proofs[-1].since = math.inf
         if any(proof.since > self._count for proof in proofs):
             done = partial(self._answered, self._count, proofs, done)
             own = proofs[-1]
@@ -125,6 +138,7 @@ class ReadBack:
         if proof and (number := proof.expected.get(hash(content))):
             self._prove(proof, number)
             self._subscriptions.end_subscription(topic)
+            self._renew_later(proof)
         return proof is not None
 
     def review(self) -> None:
@@ -134,6 +148,9 @@ class ReadBack:
             self._subscribing.clear()
         if not self._subscribing:
             self._release()
+        while self._lapsing and self._lapsing[0][0] <= now:
+            _, proof = self._lapsing.popleft()
+            self._subscriptions.start_subscription(proof.topic, partial(self._subscribed_again, proof))
         if self._has_news:
             self._has_news = False
             waiting = self._unproven
@@ -145,6 +162,7 @@ class ReadBack:
             if missing := next((proof for proof in message.proofs if proof.since == math.inf), None):
                 self._missed.add(missing.topic)
                 self._note_denial(missing.topic)
+                self._on_trust.denied(missing.device_id)
             message.done(NO_ANSWER)
 
     def _proofs_for(self, message: Outgoing) -> list[_Proof]:
@@ -162,7 +180,7 @@ class ReadBack:
     def _proof(self, kind: str, device_id: str) -> _Proof:
         topic = self._node.topic(kind, device_id)
         if topic not in self._proofs:
-            self._proofs[topic] = _Proof(topic)
+            self._proofs[topic] = _Proof(topic, device_id, is_for_data=kind == "DDATA")
             self._subscribing.add(topic)
             self._subscribing_until = time.monotonic() + PATIENCE
             self._subscriptions.start_subscription(topic, partial(self._subscribed, topic))
@@ -174,6 +192,19 @@ class ReadBack:
         if granted:
             return
         self._prove(self._proofs[topic], 0)
+        self._warn_of_refusal(topic)
+
+    def _renew_later(self, proof: _Proof) -> None:
+        if proof.is_for_data:
+            self._lapsing.append((time.monotonic() + PROOF_LASTS, proof))
+
+    def _subscribed_again(self, proof: _Proof, granted: bool) -> None:
+        """No message has waited for this, so that a renewal delays nothing."""
+        proof.has_lapsed = granted
+        if not granted:
+            self._warn_of_refusal(proof.topic)
+
+    def _warn_of_refusal(self, topic: str) -> None:
         if not self._has_warned:
             self._has_warned = True
             reason = "the broker refuses a subscription to it"
@@ -201,6 +232,8 @@ class ReadBack:
     def _deliver_if_proven(self, message: _Unproven) -> None:
         if all(proof.since <= message.number for proof in message.proofs):
             message.done(0)
+            if (own := message.proofs[-1]).is_for_data and own.since == message.number:
+                self._on_trust.proven(own.device_id)
         else:
             self._unproven.append(message)
 

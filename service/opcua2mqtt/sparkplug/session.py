@@ -23,6 +23,7 @@ from opcua2mqtt.sparkplug.device import Device
 from opcua2mqtt.sparkplug.feed import ORDER, PAST
 from opcua2mqtt.sparkplug.lanes import Backlog, Lanes, UnreadRange
 from opcua2mqtt.sparkplug.metrics import heads_and_bodies, name_of
+from opcua2mqtt.sparkplug.on_trust import OnTrust
 from opcua2mqtt.sparkplug.record import NodeRecord
 from opcua2mqtt.sparkplug.sequencer import Sequencer
 from opcua2mqtt.status import BrokerStatus
@@ -52,6 +53,7 @@ class Session:
         backlog: Backlog,
         record: NodeRecord,
         data: Data,
+        on_trust: OnTrust,
         status: BrokerStatus,
     ) -> None:
         self._sequencer = sequencer
@@ -59,6 +61,7 @@ class Session:
         self._backlog = backlog
         self._record = record
         self._data = data
+        self._on_trust = on_trust
         self._status = status
         self._lanes = Lanes(backlog)
         self._births = Births(aliases=sequencer.node.aliases)
@@ -90,6 +93,7 @@ class Session:
         now = time.monotonic()
         limit = self._sequencer.packets + room
         if self._rebirth_asked and now >= self._rebirth_allowed_at and not self.awaits_birth:
+            self._send_deaths_before_rebirth()
             self._send_node_birth()
         if self._node_refused:
             return False
@@ -108,6 +112,14 @@ class Session:
 
     def _device(self, device_id: str) -> Device:
         return self._devices.get(device_id, self._removed)
+
+    def _send_deaths_before_rebirth(self) -> None:
+        """A host may go on showing a device that is merely left out of the new births."""
+        for device_id in list(self._born):
+            device = self._device(device_id)
+            device.refresh()
+            if device.state != "alive":
+                self._send_death(device_id)
 
     def _send_node_birth(self) -> None:
         def answered(refusal: int) -> None:
@@ -301,6 +313,8 @@ class Session:
         self._history_bytes -= history_bytes
         if refusal:
             self._withdraw(message.source, birth)
+        else:
+            self._on_trust.note(message)
         if self._lanes.settle(message, accepted=not refusal):
             self._status.count_published(max(now_us() - message.received_us, 0) / 1e6)
             if left_out:
