@@ -85,7 +85,7 @@ async def test_websocket_frames_that_the_socket_takes_in_parts_arrive_whole(rig,
         connection.take_over_publishing(heard := Heard())
         for packet_id, payload in enumerate(payloads, start=1):
             _, head, tail = packet(Terms(), "parts", payload, {}, 1, False)
-            connection.send([head, packet_id.to_bytes(2), tail])
+            connection.send_queue.send([head, packet_id.to_bytes(2), tail])
         await until(lambda: len(heard.answers) == 3 or connection.ended.done())
         connection.raise_if_ended()
     assert [message.raw for message in subscriber.wait_for("parts", 3)] == payloads

@@ -71,7 +71,7 @@ async def test_each_answer_comes_with_its_reason(qos, reason, reported):
     async with ScriptedBroker(answer=lambda _: reason) as broker, connect(broker.url) as connection:
         connection.take_over_publishing(heard := Heard())
         answers = heard.answers
-        connection.send([part for number in range(1, 301) for part in publish(qos, number.to_bytes(2))])
+        connection.send_queue.send([part for number in range(1, 301) for part in publish(qos, number.to_bytes(2))])
         await until(lambda: len(answers) == 300)
         assert answers == [(number, reported) for number in range(1, 301)]
         assert (6 in broker.kinds) == (len(heard.released) == 300) == (qos == 2 and not reported)
@@ -96,10 +96,9 @@ async def test_answers_of_every_form_are_read_wherever_they_are_cut(piece):
 
 async def test_answers_come_even_if_fewer_than_were_to_be_gathered():
     async with ScriptedBroker() as broker, connect(broker.url) as connection:
-        connection.take_over_publishing(heard := Heard())
-        connection.gather_answers(20)
+        connection.take_over_publishing(heard := Heard()).gather(20)
         assert connection._client.socket().getsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT) == 80
-        connection.send(publish(1, b"\0\1"))
+        connection.send_queue.send(publish(1, b"\0\1"))
         await until(lambda: heard.answers == [(1, 0)])
         assert connection._client.socket().getsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT) == 1
 
@@ -107,19 +106,19 @@ async def test_answers_come_even_if_fewer_than_were_to_be_gathered():
 async def test_the_end_of_a_long_write_is_reported():
     async with ScriptedBroker() as broker, connect(broker.url) as connection:
         connection.take_over_publishing(heard := Heard())
-        connection.send(publish(0, payload=bytes(16 << 20)))
-        assert connection.sending
-        assert connection.unsent_bytes > 1 << 20
+        connection.send_queue.send(publish(0, payload=bytes(16 << 20)))
+        assert connection.send_queue.is_busy
+        assert connection.send_queue.unsent_bytes > 1 << 20
         await asyncio.wait_for(heard.sent.wait(), TIMEOUT)
-        assert not connection.sending
-        await until(lambda: broker.accepted and not connection.unsent_bytes)
+        assert not connection.send_queue.is_busy
+        await until(lambda: broker.accepted and not connection.send_queue.unsent_bytes)
 
 
 async def test_a_send_right_after_a_packet_of_pahos_leaves_the_loop_idle():
     async with ScriptedBroker() as broker, connect(broker.url) as connection:
         connection.take_over_publishing(heard := Heard())
         connection.end_subscription("a")
-        connection.send([PINGREQ])
+        connection.send_queue.send([PINGREQ])
         await until(lambda: heard.pings)
         assert broker.kinds == [10, 12]
         assert not asyncio.get_running_loop().remove_writer(connection._client.socket().fileno())
@@ -156,7 +155,7 @@ async def test_pings_are_answered_before_and_after_the_take_over():
     async with ScriptedBroker() as broker, connect(broker.url) as connection:
         await connection.ping()
         connection.take_over_publishing(heard := Heard())
-        connection.send([PINGREQ, PINGREQ])
+        connection.send_queue.send([PINGREQ, PINGREQ])
         await until(lambda: heard.pings == 2)
         assert connection._client.keepalive == 0
 

@@ -1,53 +1,31 @@
-"""One connection to the broker. The only user of aiomqtt's and paho's private names.
+"""One connection to the broker. It uses private names of aiomqtt and paho.
 
 aiomqtt dials, secures and logs in. Its `publish` takes a denial for success and waits for one acknowledgement at a
 time, and its keep-alive takes a slow link for a dead one. So a publisher takes both over: its packets go straight to
-paho's send queue, and the answers go to its `Listener`.
+the `SendQueue`, and the answers go to its `Listener`.
 """
 
 import asyncio
-import fcntl
 import socket
-import sys
-import termios
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import aiomqtt
 from paho.mqtt import client as paho
 
 from opcua2mqtt.config import MqttConfig
+from opcua2mqtt.mqtt.answers import AnswerReader, Listener
 from opcua2mqtt.mqtt.failures import CHECK_PORT, NO_ANSWER_IN_TIME, NO_SUCH_HOST, HungUp, describe
-from opcua2mqtt.mqtt.incoming import Incoming
 from opcua2mqtt.mqtt.packets import MAX_PACKET, PINGREQ, Terms
-from opcua2mqtt.mqtt.reasons import SUCCESS, UNSPECIFIED_ERROR
+from opcua2mqtt.mqtt.reasons import UNSPECIFIED_ERROR
+from opcua2mqtt.mqtt.send_queue import SendQueue
 from opcua2mqtt.pki import broker_tls_context
 
 _TIMEOUT = 10.0
 _GOODBYE = 1.0
 _DISCONNECT = b"\xe0\x00"
 _DISCONNECT_WITH_WILL = b"\xe0\x01\x04"
-_READ_BYTES = 16 * 1024
-_FRAMES_PER_TURN = 1000
-_SMALLEST_ANSWER = 4  # bytes
-_GATHER_FOR = 0.003  # seconds
-
-
-class Listener(Protocol):
-    """Hears what becomes of the packets that were given to `Connection.send`."""
-
-    def on_answers(self, packet_ids: Sequence[int], reason: int) -> None:
-        """PUBACKs, PUBCOMPs, or PUBRECs that refuse."""
-
-    def on_released(self, packet_id: int) -> None:
-        """A PUBREC came, and our PUBREL is in the send queue."""
-
-    def on_ping_answer(self) -> None:
-        """A PINGRESP."""
-
-    def on_sent(self) -> None:
-        """The send queue is empty."""
 
 
 class Connection(aiomqtt.Client):
@@ -82,31 +60,15 @@ class Connection(aiomqtt.Client):
             max_queued_incoming_messages=100_000,
         )
         self._client.disable_logger()
-        self._reads_per_turn = _FRAMES_PER_TURN if config.websocket else 1  # paho reads a frame at a time
-        if config.websocket:
-            self._send_whole_frames()
+        self.send_queue = SendQueue(self._client, websocket=config.websocket)
+        self._is_websocket = config.websocket
         self.dialled = False  # whether a CONNECT has been sent
-        self._gathering: asyncio.TimerHandle | None = None
         self._abandoned = False
         self._says_goodbye = True
         # In TLS 1.3 a broker turns a client certificate down only after our side of the handshake has succeeded.
         wants = f"a client certificate, or another one ({key}.tls.cert)" if config.secure else "TLS"
         advice = CHECK_PORT.format(key=key)
         self._unanswered = f"the broker closed the connection without an answer. It may want {wants}. {advice}"
-
-    def _send_whole_frames(self) -> None:
-        """paho's websocket reports 0 bytes for a frame that is written in part, and paho then forgets its packet."""
-        client: Any = self._client
-        send = client._sock_send
-
-        def send_frame(data: bytes) -> int:
-            """Each call writes more of the frame. A full socket raises BlockingIOError, and paho keeps the packet."""
-            sent = 0
-            while data and not sent:
-                sent = send(data)
-            return sent
-
-        client._sock_send = send_frame
 
     async def __aenter__(self) -> Self:
         try:
@@ -139,7 +101,7 @@ class Connection(aiomqtt.Client):
     def leave_with_will(self) -> None:
         """Says goodbye now. MQTT 5 can ask for the will all the same, and MQTT 3.1.1 drops it."""
         self._says_goodbye = False
-        self.send([_DISCONNECT_WITH_WILL if self.terms.version5 else _DISCONNECT])
+        self.send_queue.send([_DISCONNECT_WITH_WILL if self.terms.version5 else _DISCONNECT])
         self._client.loop_write()  # the socket is closed next, so it cannot wait behind another packet
 
     def on_message(self, hear: Callable[[str, bytes], None]) -> None:
@@ -227,138 +189,19 @@ class Connection(aiomqtt.Client):
             return paho.MQTT_ERR_SUCCESS
 
         client._handle_pingresp = on_ping_answer
-        self.send([PINGREQ])
+        self.send_queue.send([PINGREQ])
         await asyncio.wait([answered, self._disconnected], timeout=_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
         if not answered.done():
             self.raise_if_ended()
             raise aiomqtt.MqttError(NO_ANSWER_IN_TIME)
 
-    def take_over_publishing(self, listener: Listener) -> None:
+    def take_over_publishing(self, listener: Listener) -> AnswerReader:
         """From now on the answers go to the listener, and it is up to the caller to ping."""
-        client: Any = self._client
-
-        def answer() -> tuple[int, int]:
-            body = client._in_packet["packet"]
-            return int.from_bytes(body[:2]), body[2] if len(body) > 2 else SUCCESS
-
-        def acknowledged(_kind: str) -> int:
-            packet_id, reason = answer()
-            listener.on_answers([packet_id], reason)
-            return paho.MQTT_ERR_SUCCESS
-
-        def received() -> int:
-            packet_id, reason = answer()
-            if reason >= UNSPECIFIED_ERROR:
-                return acknowledged("PUBREC")
-            listener.on_released(packet_id)
-            return int(client._send_pubrel(packet_id))
-
-        def ping_answered() -> int:
-            listener.on_ping_answer()
-            return paho.MQTT_ERR_SUCCESS
 
         def drained(*arguments: Any) -> None:
             self._on_socket_unregister_write(*arguments)
             listener.on_sent()
 
-        client._keepalive = 0
-        client._handle_pubackcomp = acknowledged
-        client._handle_pubrec = received
-        client._handle_pingresp = ping_answered
-        client.on_socket_unregister_write = drained
-        self._take_over_reading(listener)
-
-    def _take_over_reading(self, listener: Listener) -> None:
-        """One read takes all that has come. paho gets from that whatever is not a run of plain acknowledgements."""
-        client: Any = self._client
-        receive = client._sock_recv
-        incoming = Incoming()
-
-        def read() -> None:
-            self._stop_gathering()
-            for _ in range(self._reads_per_turn):
-                try:
-                    incoming.data += receive(_READ_BYTES)
-                except BlockingIOError:
-                    return
-                except OSError:
-                    incoming.data.clear()
-                if not incoming.data and client._sock is not None:
-                    client._loop_rc_handle(paho.MQTT_ERR_CONN_LOST)
-                hand_on()
-                if client._sock is None:
-                    return
-
-        def hand_on() -> None:
-            while incoming.data and client._sock is not None:
-                between_packets = not client._in_packet["command"]
-                if between_packets and (packet_ids := incoming.take_accepted()):
-                    listener.on_answers(packet_ids, SUCCESS)
-                elif (outcome := client._packet_read()) > 0:
-                    client._loop_rc_handle(outcome)
-
-        client._sock_recv = incoming.take
-        client.loop_read = read
-
-    def gather_answers(self, count: int) -> None:
-        """Has the kernel hold back the next answers until so many are there, but only for a moment.
-
-        A broker writes each one by itself. To be woken for every few costs more than the messages do.
-        """
-        if self._gathering is None:
-            self._gathering = self._loop.call_later(_GATHER_FOR, self._read_now)
-            self._wake_at(count * _SMALLEST_ANSWER)
-
-    def _stop_gathering(self) -> None:
-        if self._gathering:
-            self._gathering.cancel()
-            self._gathering = None
-            self._wake_at(1)
-
-    def _wake_at(self, unread_bytes: int) -> None:
-        sock: Any = self._client.socket()
-        if sock:
-            with suppress(OSError):
-                getattr(sock, "_socket", sock).setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, unread_bytes)
-
-    def _read_now(self) -> None:
-        """Not every kernel reports what it has held back once it is asked for less."""
-        try:
-            self._client.loop_read()
-        except Exception as error:  # noqa: BLE001 (it ends the connection, as in aiomqtt's own reader)
-            if not self._disconnected.done():
-                self._disconnected.set_exception(error)
-
-    @property
-    def sending(self) -> bool:
-        return self._client.want_write()
-
-    @property
-    def unsent_bytes(self) -> int:
-        """What is in our send queue, and on Linux also what the other end of the TCP connection has yet to confirm."""
-        unsent = sum(packet["to_process"] for packet in self._client._out_packet)
-        if sock := self._client.socket():
-            with suppress(OSError, ValueError):
-                unsent += int.from_bytes(fcntl.ioctl(sock.fileno(), termios.TIOCOUTQ, bytes(4)), sys.byteorder)
-        return unsent
-
-    def send(self, parts: Sequence[bytes]) -> None:
-        """Whole packets, in one write."""
-        data = b"".join(parts)
-        client = self._client
-        # aiomqtt starts its writer a turn late. If the queue were empty by then, that writer would spin for ever.
-        has_writer = self.sending
-        # With a QoS, paho does not report the packet as published once it is written.
-        client._out_packet.append(
-            {
-                "command": paho.PUBLISH,
-                "mid": 0,
-                "qos": 1,
-                "pos": 0,
-                "to_process": len(data),
-                "packet": data,
-                "info": None,
-            }
-        )
-        if not has_writer:
-            client.loop_write()
+        self._client._keepalive = 0
+        self._client.on_socket_unregister_write = drained
+        return AnswerReader(self._client, listener, self._disconnected, websocket=self._is_websocket)

@@ -65,7 +65,9 @@ class Window:
     def __init__(self, connection: Connection, rate: RateLimit | None, wake: Callable[[], None]) -> None:
         self.terms = connection.terms
         self.liveness = Liveness(connection.ping_interval, connection.keepalive)
-        self._connection = connection
+        self._keepalive = connection.keepalive
+        self._ended = connection.ended
+        self._send_queue = connection.send_queue
         self._rate = rate
         self._wake = wake
         self._queued: deque[_Queued] = deque()
@@ -79,12 +81,12 @@ class Window:
         self._last_id = 0
         self._looked_at = 0.0
         self._answered_since_giving_up = True
-        connection.take_over_publishing(self)
+        self._answer_reader = connection.take_over_publishing(self)
 
     @property
     def free(self) -> int:
         """How many more packets could be written now."""
-        if self._queued or self._bytes >= _MAX_BYTES or self._connection.sending:
+        if self._queued or self._bytes >= _MAX_BYTES or self._send_queue.is_busy:
             return 0
         return self._room()
 
@@ -118,8 +120,7 @@ class Window:
 
     def flush(self) -> None:
         """Writes what may go now. Raises MqttError if the connection is of no more use."""
-        connection = self._connection
-        while self._queued and not connection.sending and not connection.ended.done() and (room := self._room()):
+        while self._queued and not self._send_queue.is_busy and not self._ended.done() and (room := self._room()):
             self._write(room)
         if time.monotonic() - self._looked_at >= _LOOK_EVERY / 2:
             self._looked_at = time.monotonic()
@@ -180,17 +181,17 @@ class Window:
         if needs_ping:
             self._ping(after=parts)
         else:
-            self._connection.send(parts)
+            self._send_queue.send(parts)
             if len(in_flight) >= _FEW_ANSWERS:
-                self._connection.gather_answers(min(len(in_flight), _MANY_ANSWERS))
+                self._answer_reader.gather(min(len(in_flight), _MANY_ANSWERS))
 
     def _ping(self, after: list[bytes]) -> None:
         self.liveness.wrote(len(PINGREQ))
         self.liveness.pinged()
-        self._connection.send([*after, PINGREQ])
+        self._send_queue.send([*after, PINGREQ])
 
     def _keep_alive(self) -> None:
-        if self.liveness.is_dead(self.awaited_bytes, self._connection.unsent_bytes):
+        if self.liveness.is_dead(self.awaited_bytes, self._send_queue.unsent_bytes):
             raise aiomqtt.MqttError("the broker does not answer")
         if self.liveness.ping_due(answer_owed=bool(self._in_flight)):
             self._ping(after=[])
@@ -203,7 +204,7 @@ class Window:
             self._wake()
 
     def _give_up_overtaken(self) -> None:
-        before = time.monotonic() - 2 * self._connection.keepalive
+        before = time.monotonic() - 2 * self._keepalive
         overdue = list(takewhile(lambda each: self._overtaken_at[each] < before, self._overtaken))
         if not overdue:
             return
