@@ -1,9 +1,7 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.faults.audit")
-
-from tests.faults.plcs import NodePlc, SimulatedPlc  # noqa: E402
-from tests.pki.site import Site  # noqa: E402
+from tests.faults.plcs import NodePlc, SimulatedPlc
+from tests.pki.site import Site
 
 
 @pytest.fixture(scope="module")
