@@ -104,6 +104,24 @@ async def test_max_rate_counts_the_backlog_its_parts_and_the_status(uplink, qos)
         assert all(one.at - began >= place / 40 for place, one in enumerate(broker.published))
 
 
+async def test_a_status_that_keeps_changing_leaves_the_rate_to_the_readings(uplink):
+    source = uplink.status.sources["a"]
+    async with ScriptedBroker() as broker:
+        for number in range(40):
+            await uplink.send({"n": number})
+        began = time.monotonic()
+        uplink.connect(broker.url, max_rate=50)
+        uplink.publisher.status_topics.watch(source)
+
+        def has_most_readings():
+            source.changed()
+            return sum(one.topic == "a" for one in broker.published) >= 30
+
+        await uplink.until(has_most_readings)
+        changes = sum(one.topic.endswith("sources/a") for one in broker.published)
+        assert 2 <= changes <= 2 + 5 * (time.monotonic() - began)
+
+
 async def test_max_packet_size_spares_the_hang_ups_that_would_teach_it(rig, uplink):
     broker = rig.broker(config=["max_packet_size 1000"])
     uplink.connect(broker.url, protocol="3.1.1", max_packet_size=1000)

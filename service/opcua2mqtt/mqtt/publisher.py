@@ -23,6 +23,8 @@ from opcua2mqtt.status import BrokerStatus, SourceStatus
 
 log = structlog.get_logger()
 
+_STATUS_SHARE = 0.1  # of max_rate, while readings wait
+
 
 class Publisher:
     """Publishes one backlog, and the status of the sources, to one broker. It reconnects for as long as it runs."""
@@ -39,6 +41,8 @@ class Publisher:
         self._login = Login(config, status.key, status.client_id, self.status_topics.will_topic, OFFLINE)
         self._sender = Sender(backlog, status)
         self._rate = RateLimit(config.max_rate) if config.max_rate else None
+        self._status_pause = 1 / (_STATUS_SHARE * config.max_rate) if config.max_rate else 0.0
+        self._status_turn_at = 0.0
         self._keepalive = KeepAlive(int(config.keepalive))
         self._backoff = Backoff(0.5, 10)
         self._waiter = Waiter(self._wake, has_max_rate=self._rate is not None)
@@ -95,9 +99,15 @@ class Publisher:
             if (room := window.free) and not self._sender.waits_for_one(window):
                 more = self._sender.fill(window, room)
                 if not self._sender.waits_for_one(window):
-                    self.status_topics.send_changes(window)
+                    self._send_status_changes(window)
                 window.flush()
             await (asyncio.sleep(0) if more else self._waiter.wait(window, idle=not self._backlog))
+
+    def _send_status_changes(self, window: Window) -> None:
+        """A stream that drops changes its status all the time, which must not use up the rate that it lacks."""
+        now = time.monotonic()
+        if now >= self._status_turn_at or not self._backlog:
+            self._status_turn_at = now + self.status_topics.send_changes(window) * self._status_pause
 
     async def _take_leave(self, connection: Connection, window: Window) -> None:
         self.status_topics.send_offline(window)

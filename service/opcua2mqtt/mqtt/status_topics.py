@@ -104,8 +104,8 @@ class StatusTopics:
         self.send_changes(window)
         self._send(window, self._packet(window, "status", OFFLINE), self._offline_answered)
 
-    def send_changes(self, window: Window) -> None:
-        """Sends the sources that have changed, and the repeats that are due."""
+    def send_changes(self, window: Window) -> int:
+        """Sends the sources that have changed, and the repeats that are due. Returns for how many sources."""
         repeating = time.monotonic() >= self._repeat_at
         changed = self._changed
         self._changed = {}
@@ -119,6 +119,7 @@ class StatusTopics:
         if repeating and self._online_to_repeat:
             self._online_to_repeat = False
             self.owes_offline |= self._send(window, self._packet(window, "status", _ONLINE), self._online_answered)
+        return len(changed)
 
     def _send_source(self, window: Window, source: SourceStatus) -> None:
         for most in (_MAX_NAMES, 10, 0) if self._failures < _BRIEF_AFTER else (0,):
