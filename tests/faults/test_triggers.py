@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from opcua2mqtt.opcua.trigger.firings import OVERTAKEN
+from opcua2mqtt.opcua.trigger.firings import OVERTAKEN, OVERWRITTEN
 from opcua2mqtt.simulator.space import variant
 from tests.support.bridge import source
 from tests.support.process import run_command
@@ -117,6 +117,19 @@ def test_after_a_cut_only_the_last_part_has_a_record(plant):
     plant.relay.restore()
     assert all("opcua.gap" in record.properties for record in plant.records(last))
     assert not [each for group in GROUPS for each in plant.messages(group) if each.payload["Serial"] in missed]
+    plant.audit()
+
+
+def test_a_late_read_does_not_file_the_next_part_under_the_last_firing(plant):
+    def overwritten():
+        return plant.bridge.events("source.gap", reason=OVERWRITTEN)
+
+    plant.relay.refuse()
+    missed = plant.finish_part(period=2)
+    plant.write(Serial=missed + 1)
+    plant.relay.restore()
+    plant.bridge.wait_for(lambda: len(overwritten()) == len(GROUPS), "both groups to give the part up")
+    plant.finish_part()
     plant.audit()
 
 

@@ -3,7 +3,17 @@
 import pytest
 
 from opcua2mqtt.model import Batch, Gap, Instant
-from opcua2mqtt.opcua.trigger.firings import MAX_WAITING, NOT_GOOD, OVERTAKEN, Firings, Record, Sample, fires
+from opcua2mqtt.opcua.trigger.firings import (
+    MAX_READS,
+    MAX_WAITING,
+    NOT_GOOD,
+    OVERTAKEN,
+    OVERWRITTEN,
+    Firings,
+    Record,
+    Sample,
+    fires,
+)
 
 START = Instant.now().earlier(3_600_000_000)
 BAD = object()
@@ -22,8 +32,9 @@ class Trigger:
     def sample(self, ms, value):
         self.firings.take(Sample(0, value, value is not BAD, ms, at(ms)), 100_000)
 
-    def read(self, ms, shows):
-        self.firings.note_read(self.firings.to_read, Record(Batch.failed([]), shows, at(ms)), self.firings.value)
+    def read(self, ms, shows, stamps=()):
+        record = Record(Batch.failed([]), shows, at(ms), list(enumerate(stamps)))
+        self.firings.note_read(self.firings.to_read, record, self.firings.value)
 
     @property
     def recorded(self):
@@ -171,3 +182,24 @@ def test_the_state_that_is_stored_with_a_record_no_longer_owes_it():
     assert trigger.firings.unstored_since() < at(1000)
     assert trigger.firings.unstored_since(without=firing) is None
     assert trigger.firings.state(without=firing) == (0, 1, None, None)
+
+
+@pytest.mark.parametrize(
+    ("stamps", "reads", "stands"),
+    [
+        (lambda look: [900, 1000], 1, True),
+        (lambda look: [900, 5_000_000 + look], 2, True),
+        (lambda look: [900, 5_000_000 + look // 4], 5, True),
+        (lambda look: [3_000_000, 5_000_000 + look], MAX_READS, False),
+        (lambda look: [3_000_000 if look else 900, 5_000_000 + look], MAX_READS, False),
+    ],
+    ids=["unchanged", "stamped when read", "running", "overwritten", "overwritten between the Reads"],
+)
+def test_a_late_read_stands_unless_a_node_has_changed_just_once_since_the_firing(stamps, reads, stands):
+    trigger = Trigger("rising", False)
+    trigger.sample(1000, True)
+    for look in range(reads):
+        trigger.read(5000 + look, shows=False, stamps=stamps(look))
+    assert trigger.firings.to_read is None
+    trigger.firings.note_complete(at(6000))
+    assert (trigger.recorded, trigger.has_in_gap(1000, OVERWRITTEN)) == ([1000] * stands, not stands)

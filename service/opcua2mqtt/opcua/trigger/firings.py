@@ -4,13 +4,15 @@
 - A Read gives what the PLC holds now, which is the last firing's. So only the latest firing is ever read.
 - What was read is held back until the trigger is known not to have fired again by then. Its value in that same Read
   cannot show this alone: a pulse may have fallen and risen again, with both still in the server's queue.
+- By the time of a late Read, as after an outage, the PLC may have begun the next part without firing. A node that has
+  changed once since the firing shows that. One that keeps changing, or is stamped when it is read, shows nothing.
 - While the trigger cannot be followed, any number of firings may pass unseen. That time is a gap. An older
   record may tell it before it has ended, so its start is kept until then, also across connections.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from opcua2mqtt.config import When
@@ -19,8 +21,10 @@ from opcua2mqtt.model import Batch, Gap, Instant, TriggerState
 # Not every server shows a part's values and its trigger at the same instant, so the values may come this much earlier.
 LEAD_US = 50_000
 MAX_WAITING = 16  # records that wait for room. With that many, nothing more is read.
+MAX_READS = 8  # for one firing, to tell a node that has changed once from one that keeps changing
 
 OVERTAKEN = "the trigger fired again before a record was read"
+OVERWRITTEN = "a record's nodes had changed before it could be read"
 NOT_GOOD = "the trigger's value was not Good"
 _NOT_STORED = "reading stopped while records waited for room, or while the trigger could not be followed"
 
@@ -41,6 +45,7 @@ class Record(NamedTuple):
     batch: Batch
     trigger: Any  # the trigger's value in it, or None if that was not Good
     answered: Instant
+    stamps: Sequence[tuple[int, int]] = ()  # of a late Read: the handle and source time of each node but the trigger
 
 
 @dataclass(slots=True, eq=False)
@@ -50,6 +55,18 @@ class Firing:
     timestamp_us: int
     earliest: Instant  # at which it can have happened
     record: Record | None = None
+    reads: int = 0
+    later_stamps: dict[int, set[int]] = field(default_factory=dict)  # by handle, from all of its Reads
+
+    def note_stamps(self, record: Record) -> None:
+        self.reads += 1
+        for handle, stamp_us in record.stamps:
+            if stamp_us > self.timestamp_us + LEAD_US:
+                self.later_stamps.setdefault(handle, set()).add(stamp_us)
+
+    @property
+    def seems_overwritten(self) -> bool:
+        return any(len(stamps) == 1 for stamps in self.later_stamps.values())
 
 
 def fires(when: When, before: Any, after: Any) -> bool:
@@ -111,13 +128,16 @@ class Firings:
         self._end_latest(None, gap.cause)
 
     def note_read(self, firing: Firing, record: Record, value_before: Any) -> None:
-        """`value_before` is what `value` was when the Read was sent."""
+        """`value_before` is what `value` was when the Read was sent. The firing may be left to be read again."""
         if firing is not self._latest:
             return  # it lies in a gap already
+        firing.note_stamps(record)
         if record.trigger is not None and fires(self._when, value_before, record.trigger):
             self._end_latest(None, OVERTAKEN)
-        else:
+        elif not firing.seems_overwritten:
             firing.record = record
+        elif firing.reads >= MAX_READS:
+            self._end_latest(None, OVERWRITTEN)
 
     def note_complete(self, until: Instant) -> None:
         """Every change of the trigger until then has been taken."""

@@ -6,8 +6,9 @@ group, and a record that waits does not make the next Read late.
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
-from opcua2mqtt.model import Instant, NodeId
+from opcua2mqtt.model import Batch, Instant, NodeId, ticks_to_us
 from opcua2mqtt.opcua.nodes.watch import Nodes
 from opcua2mqtt.opcua.poll import GroupRead
 from opcua2mqtt.opcua.sink import Sink
@@ -16,9 +17,12 @@ from opcua2mqtt.opcua.subscription.context import SessionContext
 from opcua2mqtt.opcua.subscription.monitored import Keeper
 from opcua2mqtt.opcua.subscription.subscriber import Subscriber
 from opcua2mqtt.opcua.tasks import until_first_ends
-from opcua2mqtt.opcua.trigger.firings import Record
+from opcua2mqtt.opcua.trigger.firings import Firing, Record
 from opcua2mqtt.opcua.trigger.watch import TriggerWatch
 from opcua2mqtt.status import GroupStatus
+
+_LATE_US = 1_000_000  # beyond the sampling intervals that it takes to learn of any firing
+_READ_AGAIN_AFTER = 0.25  # seconds
 
 
 class TriggerReader:
@@ -72,13 +76,28 @@ class TriggerReader:
                 self._may_read.clear()
                 await self._may_read.wait()
             value_before = firings.value
-            asked = Instant.now()
-            batch, trigger = await self._group_read.read_with(self._trigger_node())
-            batch.origin = "poll"
-            batch.polled_us = asked.wall_us
-            batch.triggered_us = firing.timestamp_us
-            firings.note_read(firing, Record(batch, trigger, Instant.now()), value_before)
+            firings.note_read(firing, await self._read(firing), value_before)
             self._watch.save()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_READ_AGAIN_AFTER):
+                    while firings.to_read is firing:
+                        self._may_read.clear()
+                        await self._may_read.wait()
+
+    async def _read(self, firing: Firing) -> Record:
+        asked = Instant.now()
+        batch, trigger = await self._group_read.read_with(self._trigger_node())
+        batch.origin = "poll"
+        batch.polled_us = asked.wall_us
+        batch.triggered_us = firing.timestamp_us
+        is_late = firing.earliest < asked.earlier(_LATE_US + 4 * self._watch.sampling_us)
+        return Record(batch, trigger, Instant.now(), self._source_stamps(batch) if is_late else ())
+
+    def _source_stamps(self, batch: Batch) -> list[tuple[int, int]]:
+        tags = self._group_read.tags.tags
+        trigger_node = self._trigger_node()
+        stamps = zip(batch.handles, map(ticks_to_us, batch.source_ticks), strict=True)
+        return [(handle, stamp_us) for handle, stamp_us in stamps if stamp_us and tags[handle].node_id != trigger_node]
 
     def _trigger_node(self) -> NodeId | None:
         table = self._monitored.tags

@@ -46,6 +46,11 @@ class TriggerWatch:
     def items(self) -> ItemRecord:
         return self._sink.items
 
+    @property
+    def sampling_us(self) -> int:
+        """The longest time from one look of the server at the trigger to the next."""
+        return int(max((max(each.pace, each.sampling_interval) for each in self._monitored.terms), default=0) * 1e6)
+
     def note_items(self, items: ItemRecord) -> bool:
         return self._sink.note_items(items)
 
@@ -67,12 +72,12 @@ class TriggerWatch:
         if checkpoint is None:  # a part of one message, for which there is no position to store a firing with
             self.declare(Gap.since(since, _TOO_MANY))
             return
-        sampling = max((max(each.pace, each.sampling_interval) for each in self._monitored.terms), default=0)
+        sampling_us = self.sampling_us
         for batch in batches:
             for position, sample in enumerate(_samples(batch, since, checkpoint.clock_offset_us or 0)):
                 if overflowed(batch.statuses.get(position, 0)):
                     self.firings.lose_sight(Gap.since(since, _OVERFLOWED))
-                self.firings.take(sample, int(sampling * 1e6))
+                self.firings.take(sample, sampling_us)
         self.note_checkpoint(checkpoint)
         self._changed()
 
