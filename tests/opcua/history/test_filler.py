@@ -222,12 +222,19 @@ async def test_a_clock_that_was_set_far_leaves_the_gap_partly_filled(tmp_path, p
     assert fill.values == {name: list(range(1, 51)) for name in NAMES}
 
 
-async def test_a_history_that_is_written_late_is_waited_for(tmp_path, plc, monkeypatch):
+@pytest.mark.parametrize("first_look", ["Good", "BadServerTooBusy", "BadInvalidArgument"])
+async def test_a_history_that_is_written_late_is_waited_for(tmp_path, plc, monkeypatch, first_look):
     def flush_after_a_look_back(parameters, results):
         details = parameters.HistoryReadDetails
-        if min(details.StartTime, details.EndTime) < moment(start_us - 100 * SECOND):
+        if details.EndTime < moment(start_us - 100 * SECOND) and not looks:
+            looks.append(details)
+            for result in results if first_look != "Good" else []:
+                result.StatusCode = ua.StatusCode(getattr(ua.StatusCodes, first_look))
+                result.HistoryData = ua.HistoryData()
+                result.ContinuationPoint = None
             write_history(plc, "Int64", times_us)
 
+    looks = []
     start_us = now_us() - 102 * SECOND
     times_us = [start_us + seconds * SECOND for seconds in (-2, -1, 1, 99)]
     write_all(plc, start_us)

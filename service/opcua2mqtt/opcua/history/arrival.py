@@ -55,11 +55,14 @@ class Arrival:
             if ticks < self._start:
                 self.awaited.remove(handle)
 
-    def note_newest(self, newest: Mapping[int, Entry], monitored: Collection[int]) -> None:
-        """How far each history reaches that has any entry. `monitored` has the handles that get live values."""
+    def note_newest(self, newest: Mapping[int, Entry | None], monitored: Collection[int]) -> None:
+        """How far each history reaches that may have entries, if known. `monitored` has those with live values."""
         now = time.monotonic()
         for handle in list(self.awaited):
-            is_complete, from_when = self._judge(handle, newest.get(handle), is_monitored=handle in monitored)
+            if handle in newest:
+                is_complete, from_when = self._judge(handle, newest[handle], is_monitored=handle in monitored)
+            else:  # then it does not reach back to the gap's start either
+                is_complete, from_when = False, 0
             if now >= from_when:
                 self.awaited.remove(handle)
                 if not is_complete:
@@ -73,8 +76,8 @@ class Arrival:
         """Whether it counts as complete if nothing changes, and until when a change is waited for."""
         live = self._live.get(handle)
         deadlines = self._deadlines
-        if newest is None:  # then it does not reach back to the gap's start either
-            return False, 0
+        if newest is None:
+            return False, deadlines.long
         if newest.ticks >= whole_ms(min(live.ticks, self.end) if live else self.end):
             return True, 0
         if live is None:

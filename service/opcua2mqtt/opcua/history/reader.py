@@ -109,18 +109,23 @@ class HistoryReader:
                     reaching.add(handle)
         return reaching
 
-    async def furthest(self, nodes: Mapping[int, NodeId], ticks: int, portions: Portions) -> dict[int, Entry]:
+    async def furthest(self, nodes: Mapping[int, NodeId], ticks: int, portions: Portions) -> dict[int, Entry | None]:
         """For each handle, an entry of its history from that time on, or else the last one before it.
 
-        Only the second needs a server that can read backwards.
+        It is None where a later look may show more: the server refuses only for now, or only to read backwards.
         """
-        found: dict[int, Entry] = {}
+        found: dict[int, Entry | None] = {}
+        readable = set()
         for query in (Query(ticks, ticks + _DECADE, 1), Query(ticks, _long_before(ticks), 1)):
             left = [handle for handle in nodes if handle not in found]
             while left:
                 for handle, answer in (await self._ask_next(left, nodes, query, portions)).items():
                     if entry := newest_entry(Batch.joined(answer.batches)):
                         found[handle] = entry
+                    elif not is_bad(answer.status):
+                        readable.add(handle)
+                    elif handle in readable or answer.status in _MAY_PASS:
+                        found[handle] = None
         return found
 
     async def _ask_next(
