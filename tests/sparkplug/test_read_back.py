@@ -64,14 +64,16 @@ class Broker:
 
 
 KINDS = ["NBIRTH", "DBIRTH", "DDATA"]
+DATA_TOPIC = "spBv1.0/g/DDATA/n/a"
 
 
 @pytest.mark.parametrize("options", [{}, {"grants": False}, {"reads_back": False, "denied": KINDS}])
-def test_all_is_delivered_and_no_subscription_stays(options, monkeypatch):
+def test_all_is_delivered_and_no_subscription_to_data_stays(options, monkeypatch):
     broker = Broker(**options)
     outcomes = [broker.write(kind) for kind in [*KINDS, "DDATA"]]
     broker.wait(monkeypatch)
-    assert (outcomes, broker.subscribed, broker.status.denied) == (4 * [[True]], set(), {})
+    assert (outcomes, broker.status.denied) == (4 * [[True]], {})
+    assert DATA_TOPIC not in broker.subscribed
 
 
 @pytest.mark.parametrize("denied", KINDS)
@@ -101,8 +103,34 @@ def test_a_topic_of_data_is_proven_anew_after_a_while(is_denied, monkeypatch):
     assert broker.write("DDATA") == [True]
     broker.wait(monkeypatch)
     broker.answer_subscriptions()
-    assert broker.subscribed == {"spBv1.0/g/DDATA/n/a"}
+    assert DATA_TOPIC in broker.subscribed
     outcome = broker.write("DDATA")
     broker.wait(monkeypatch)
     assert outcome == [not is_denied]
     assert broker.on_trust.mock_calls == [call.proven("a"), call.denied("a") if is_denied else call.proven("a")]
+
+
+def test_a_right_that_returns_during_a_proof_does_not_hide_that_it_was_gone(monkeypatch):
+    broker = Broker()
+    for kind in KINDS:
+        broker.write(kind)
+    broker.wait(monkeypatch)
+    broker.answer_subscriptions()
+    broker.denied = ["DDATA"]
+    broker.write("DDATA")
+    broker.denied = []
+    broker.write("DDATA")
+    broker.wait(monkeypatch)
+    assert broker.on_trust.mock_calls == [call.proven("a"), call.denied("a"), call.proven("a")]
+
+
+@pytest.mark.parametrize("birth", ["NBIRTH", "DBIRTH"])
+def test_every_birth_has_to_come_back(birth, monkeypatch):
+    broker = Broker()
+    outcomes = [broker.write(kind) for kind in 2 * KINDS]
+    broker.denied = [birth]
+    outcomes += [broker.write(kind) for kind in KINDS[KINDS.index(birth) :]]
+    broker.wait(monkeypatch)
+    assert outcomes[:6] == 6 * [[True]]
+    assert all(outcome == [False] for outcome in outcomes[6:])
+    assert [topic.split("/")[2] for topic in broker.status.denied] == [birth]

@@ -2,12 +2,12 @@
 
 A broker may discard a denied QoS 0 message without a word, as Mosquitto does, and still answer the ping after it.
 
-- On each connection, the node is subscribed to a topic of births or data until one message has come back on it.
-- That proves the topic from that message on. It says nothing of earlier ones, since the rules may just have changed.
+- The node subscribes to its topics of births and data. A message that comes back proves its topic from there on. It
+  says nothing of earlier ones, since the rules may just have changed.
 - A message is delivered once it is answered, and its topic and those of its births are proven. Without that it soon
   counts as refused.
-- Rules can change during a connection, so a topic of data is proven anew after a while, with its next message. To read
-  all data back would double the traffic. What has left since the last proof is declared as a gap if that one fails.
+- Rules can change during a connection, so every birth has to come back. For data that would double the traffic, so a
+  proof lasts for a while. What has left meanwhile is declared as a gap if the next proof's first message stays away.
 - A topic to which the broker openly refuses a subscription cannot be proven, and is trusted.
 """
 
@@ -48,13 +48,13 @@ class Subscriptions(Protocol):
 
 @dataclass(slots=True)
 class _Proof:
-    """What is known about one topic."""
+    """One attempt to prove a topic."""
 
     topic: str
     device_id: str
     is_for_data: bool
-    has_lapsed: bool = False  # whether the node is subscribed again, and the next message is to come back
-    since: float = math.inf  # the number of the first message that is known to have passed
+    first: float = math.inf  # the number of the first message that was to come back
+    since: float = math.inf  # the number of the first message that is known to have passed, or 0 on trust
     expected: dict[int, int] = field(default_factory=dict)  # the messages' numbers, by the hashes of their payloads
 
 
@@ -118,13 +118,11 @@ class ReadBack:
     def add(self, message: Outgoing, done: Done) -> None:
         self._count += 1
         proofs = self._proofs_for(message) if self._node.read_back else []
-        if proofs and proofs[-1].has_lapsed:
-            proofs[-1].has_lapsed = False
-            proofs[-1].since = math.inf
         if any(proof.since > self._count for proof in proofs):
             done = partial(self._answered, self._count, proofs, done)
             own = proofs[-1]
             if own.since == math.inf:
+                own.first = min(own.first, self._count)
                 own.expected[hash(message.first_payload)] = self._count
                 if len(own.expected) > _MAX_EXPECTED:
                     del own.expected[next(iter(own.expected))]
@@ -137,8 +135,11 @@ class ReadBack:
         proof = self._proofs.get(topic)
         if proof and (number := proof.expected.get(hash(content))):
             self._prove(proof, number)
-            self._subscriptions.end_subscription(topic)
-            self._renew_later(proof)
+            if number > proof.first:
+                self._on_trust.denied(proof.device_id)
+            if proof.is_for_data:
+                self._subscriptions.end_subscription(topic)
+                self._lapsing.append((time.monotonic() + PROOF_LASTS, proof))
         return proof is not None
 
     def review(self) -> None:
@@ -169,6 +170,8 @@ class ReadBack:
         """Its own topic's is the last."""
         if message.kind not in ("NBIRTH", "DBIRTH", "DDATA") or not message.packets:
             return []
+        if message.kind != "DDATA":
+            self._begin_anew(self._proof(message.kind, message.device_id))
         proofs = [self._proof("NBIRTH", "")]
         if message.device_id:
             proofs.append(self._proof("DBIRTH", message.device_id))
@@ -194,14 +197,16 @@ class ReadBack:
         self._prove(self._proofs[topic], 0)
         self._warn_of_refusal(topic)
 
-    def _renew_later(self, proof: _Proof) -> None:
-        if proof.is_for_data:
-            self._lapsing.append((time.monotonic() + PROOF_LASTS, proof))
+    def _begin_anew(self, proof: _Proof) -> None:
+        """If it has come to an end. Messages that are under way keep the old one."""
+        if 0 < proof.since < math.inf:
+            self._proofs[proof.topic] = _Proof(proof.topic, proof.device_id, proof.is_for_data)
 
     def _subscribed_again(self, proof: _Proof, granted: bool) -> None:
         """No message has waited for this, so that a renewal delays nothing."""
-        proof.has_lapsed = granted
-        if not granted:
+        if granted:
+            self._begin_anew(proof)
+        else:
             self._warn_of_refusal(proof.topic)
 
     def _warn_of_refusal(self, topic: str) -> None:
