@@ -19,6 +19,7 @@ from tests.support.waiting import wait_until
 AWAY = "UncertainNoCommunicationLastUsableValue"
 TEMP = {"node_id": "ns=2;s=Press/Temp", "name": "temp"}
 STATE = {"node_id": "ns=2;s=Press/State", "name": "machine"}
+PUBLISH = ({"format": "tag", "topic": "uns/{name}"}, {"format": "state", "topic": "uns/state"})
 
 
 def retained(broker):
@@ -43,8 +44,7 @@ def wait_for_quality(broker, quality, names):
 
 
 def configuration(broker, endpoint, nodes, **mqtt):
-    publish = [{"format": "tag", "topic": "uns/{name}"}, {"format": "state", "topic": "uns/state"}]
-    return {"mqtt": {"url": broker.url} | mqtt, "sources": [source("line", endpoint, nodes, publish)]}
+    return {"mqtt": {"url": broker.url} | mqtt, "sources": [source("line", endpoint, nodes, list(PUBLISH))]}
 
 
 def test_what_is_retained_stays_true(rig):
@@ -87,6 +87,20 @@ def test_what_is_retained_stays_true(rig):
     bridge.write_config(configuration(broker, link.endpoint, [STATE], protocol="3.1.1"))
     bridge.start()
     assert wait_for_quality(broker, "BadNoCommunication", ["machine"])["machine"]["value"] is None
+
+
+def test_a_tag_that_is_renamed_between_two_polls_has_its_value_at_once(rig):
+    plc = rig.simulator_thread(line_period=3600, counter_period=3600)
+    broker = rig.broker()
+
+    def polling(node):
+        entry = source("line", plc.endpoint, [node], PUBLISH, mode="poll", interval="1h")
+        return {"mqtt": {"url": broker.url}, "sources": [entry]}
+
+    bridge = rig.bridge(polling(TEMP))
+    good = wait_for_quality(broker, "Good", ["temp"])
+    bridge.write_config(polling(TEMP | {"name": "die"}))
+    assert wait_for_quality(broker, "Good", ["die"])["die"] == good["temp"]
 
 
 async def test_a_state_above_the_brokers_limit_is_named_and_not_left_stale(rig):

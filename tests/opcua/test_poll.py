@@ -15,8 +15,9 @@ class World:
     """Stands in for the clock, the session, its channel, the catalog and the nodes."""
 
     clock_offset_us = 0
+    group = None
 
-    def __init__(self, count, slow_reads, stalls):
+    def __init__(self, count, slow_reads, stalls, edits):
         self.now = 0.0
         self.polls = []
         self.channel = self
@@ -24,6 +25,7 @@ class World:
         self._count = count
         self._slow_reads = slow_reads
         self._stalls = stalls
+        self._edits = edits  # by the number of polls before: the tag's name, and the group
 
     @property
     def gaps(self):
@@ -31,10 +33,19 @@ class World:
         return [place + 1 for place in self.sink.gap_places]
 
     async def follow(self, _session, _catalog, apply):
-        await apply([Tag("a", NodeId(1, 1), NodeSpec("a", NodeId(1, 1)))])
+        self._apply = apply
+        await self.look_up("a", None)
         await asyncio.Event().wait()
 
-    async def sleep(self, seconds):
+    async def look_up(self, name, group):
+        self.group = group
+        await self._apply([Tag(name, NodeId(1, 1), NodeSpec(name, NodeId(1, 1)))])
+
+    async def wait_for(self, event, seconds):
+        if edit := self._edits.get(len(self.polls)):
+            await self.look_up(*edit)
+        if event.is_set():
+            return
         self.now += max(seconds, 0) + 0.002 + self._stalls.get(len(self.polls), 0)  # a timer is always a little late
 
     async def read_encoded(self, _value_ids):
@@ -48,8 +59,8 @@ class World:
         pass
 
 
-async def run(monkeypatch, count, slow_reads=(), stalls=(), checkpoint=None):
-    world = World(count, dict(slow_reads), dict(stalls))
+async def run(monkeypatch, count, slow_reads=(), stalls=(), edits=(), checkpoint=None):
+    world = World(count, dict(slow_reads), dict(stalls), dict(edits))
     world.sink.checkpoint = checkpoint
     monkeypatch.setattr(poll, "time", SimpleNamespace(monotonic=lambda: world.now))
     with pytest.raises(LinkError):
@@ -71,6 +82,23 @@ async def test_after_a_stall_there_is_a_gap_and_no_burst(monkeypatch, fault, sec
     assert min(steps) >= 0.5
     assert world.polls[-1] == pytest.approx(round(world.polls[-1]), abs=0.003)
     assert world.gaps == [4]
+
+
+@pytest.mark.parametrize(
+    ("edit", "polls"),
+    [(("b", None), [0, 1, 1.03, 2]), (("a", "edited"), [0, 1, 1.03, 2]), (("a", None), [0, 1, 2, 3])],
+    ids=["other tags", "other streams", "nothing new"],
+)
+async def test_an_edit_is_polled_at_once_and_the_schedule_stays(monkeypatch, edit, polls):
+    world = await run(monkeypatch, 4, edits={2: edit})
+    assert world.polls == pytest.approx(polls, abs=0.003)
+    assert not world.gaps
+
+
+async def test_the_poll_for_an_edit_declares_the_polls_that_were_missed_before_it(monkeypatch):
+    world = await run(monkeypatch, 4, slow_reads={2: 2.7}, edits={2: ("b", None)})
+    assert world.polls == pytest.approx([0, 1, 3.7, 4], abs=0.003)
+    assert world.gaps == [3]
 
 
 @pytest.mark.parametrize(("seconds_ago", "gaps"), [(0.1, []), (60, [1]), (-60, [1])])

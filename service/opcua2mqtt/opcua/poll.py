@@ -1,4 +1,4 @@
-"""Poll mode: every node at each tick of a fixed schedule."""
+"""Poll mode: every node at each tick of a fixed schedule, and once more after an edit."""
 
 import asyncio
 import math
@@ -44,6 +44,7 @@ class Poller:
 
     async def _poll(self, interval: float, on_streaming: Callable[[], None]) -> None:
         channel = self._channel
+        changed = self._group_read.changed
         await self._group_read.planned.wait()
         start = time.monotonic()
         tick = 0
@@ -52,6 +53,7 @@ class Poller:
         was_subscribed = bool(left_off and left_off.subscriptions_id)  # its queues are lost, however short the pause
         missed = last is not None and (was_subscribed or Instant.now().seconds_since(last) > 1.5 * interval)
         while True:
+            changed.clear()
             asked = Instant.now()
             batch = await self._group_read.read()
             batch.origin = "poll"
@@ -64,9 +66,11 @@ class Poller:
             last = asked
             previous = tick
             tick = next_tick(tick, time.monotonic() - start, interval)
-            await channel.sleep(start + tick * interval - time.monotonic())
+            await channel.wait_for(changed, start + tick * interval - time.monotonic())
             tick = next_tick(tick - 1, time.monotonic() - start, interval)  # the sleep itself may have stalled
             missed = tick > previous + 1
+            if changed.is_set() and time.monotonic() < start + tick * interval:
+                tick -= 1  # this poll is an extra one, so that tick is still to come
 
 
 class GroupRead:
@@ -75,10 +79,12 @@ class GroupRead:
     def __init__(self, session: Session, catalog: Catalog, nodes: Nodes, sink: Sink) -> None:
         self.tags = TagTable()
         self.planned = asyncio.Event()  # set once the nodes have been looked up
+        self.changed = asyncio.Event()  # set when there may be a tag or a stream that the last Read did not serve
         self._session = session
         self._catalog = catalog
         self._nodes = nodes
         self._describer = Describer(session, nodes, self.tags, sink)
+        self._group = nodes.group  # as of the last look-up
         self._plan: _Plan | None = None
         self._reported: tuple[_Plan, dict[int, int]] | None = None
 
@@ -87,9 +93,14 @@ class GroupRead:
         await self._nodes.follow(self._session, self._catalog, self._make_plan)
 
     async def _make_plan(self, tags: list[Tag]) -> None:
-        if not self._plan or self._plan.tags != tags:  # a retry that found nothing new must not delay a poll
+        is_edited = self._nodes.group is not self._group
+        self._group = self._nodes.group
+        has_other_tags = not self._plan or self._plan.tags != tags
+        if has_other_tags:  # a retry that found nothing new must not delay a poll
             self._adopt(tags)
         await self._describer.describe_all()
+        if is_edited or has_other_tags:
+            self.changed.set()
         self.planned.set()
 
     def _adopt(self, tags: list[Tag]) -> None:
