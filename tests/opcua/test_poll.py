@@ -8,6 +8,7 @@ import pytest
 from opcua2mqtt.errors import LinkError
 from opcua2mqtt.model import Batch, Checkpoint, Instant, NodeId, NodeSpec, Tag, now_us
 from opcua2mqtt.opcua import poll
+from opcua2mqtt.opcua.tasks import cancel
 from tests.opcua.sinks import ListSink
 
 
@@ -99,6 +100,18 @@ async def test_the_poll_for_an_edit_declares_the_polls_that_were_missed_before_i
     world = await run(monkeypatch, 4, slow_reads={2: 2.7}, edits={2: ("b", None)})
     assert world.polls == pytest.approx([0, 1, 3.7, 4], abs=0.003)
     assert world.gaps == [3]
+
+
+async def test_the_sink_hears_of_other_tags_before_they_are_read():
+    world = World(1, {}, {}, {})
+    noted = []
+    world.sink.current = SimpleNamespace(note_tags=lambda tags, _refused: noted.append(tags.current_names()))
+    group_read = poll.GroupRead(world, world, world, world.sink)
+    following = asyncio.create_task(group_read.follow_nodes())
+    await group_read.read()
+    await world.look_up("b", None)
+    await cancel(following)
+    assert noted == [{"b"}]
 
 
 @pytest.mark.parametrize(("seconds_ago", "gaps"), [(0.1, []), (60, [1]), (-60, [1])])

@@ -83,6 +83,7 @@ class GroupRead:
         self._session = session
         self._catalog = catalog
         self._nodes = nodes
+        self._current = sink.current
         self._describer = Describer(session, nodes, self.tags, sink)
         self._group = nodes.group  # as of the last look-up
         self._plan: _Plan | None = None
@@ -99,6 +100,8 @@ class GroupRead:
         if has_other_tags:  # a retry that found nothing new must not delay a poll
             self._adopt(tags)
         await self._describer.describe_all()
+        if has_other_tags and self._reported and self._current:  # the next Read may have to wait for a firing
+            self._current.note_tags(self.tags, {})
         if is_edited or has_other_tags:
             self.changed.set()
         self.planned.set()

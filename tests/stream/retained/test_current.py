@@ -17,6 +17,7 @@ from tests.formats.batches import ticks
 from tests.outbox.box import Box, attribute, group, source, stream, until
 
 AWAY = "UncertainNoCommunicationLastUsableValue"
+WAITING = (None, "BadWaitingForInitialData")
 TAG = stream("t/{name}", format="tag", retain=True, fields=DEFAULT_FIELDS)
 STATE = stream("t/state", format="state", retain=True, fields=DEFAULT_FIELDS)
 TREE = NodeSpec("/Objects", Subtree(("Objects",)))
@@ -249,11 +250,61 @@ async def test_a_record_holds_again_after_a_restart_and_a_tag_without_one_waits(
     await plant.change(x=1, y=2)
     await plant.restart(plc(TAG, STATE, nodes="xz", mode="trigger"))
     plant.writer.reading_began()
-    await until(lambda: plant.shown()[0] == {"x": (1, "Good")})
+    await plant.shows(x=(1, "Good"), z=WAITING)
     await plant.go_away()
-    await plant.shows(x=(1, AWAY), z=(None, "BadNoCommunication"))
+    await plant.shows(x=(1, AWAY), z=WAITING)
     plant.writer.reading_began()
-    await plant.shows(x=(1, "Good"), z=(None, "BadWaitingForInitialData"))
+    await plant.shows(x=(1, "Good"), z=WAITING)
+
+
+def named(**nodes):
+    return [NodeSpec(name, NodeId(2, node)) for name, node in nodes.items()]
+
+
+@pytest.mark.parametrize("when", ["running", "away", "stopped"])
+@pytest.mark.parametrize(
+    ("nodes", "expected"),
+    [
+        (named(new="x"), {"new": (1, "Good")}),
+        (named(x="y", y="x"), {"x": (2, "Good"), "y": (1, "Good")}),
+        (named(x="x", new="z"), {"x": (1, "Good"), "new": WAITING}),
+        (named(new="z"), {"new": WAITING}),
+        (named(x="z"), {"x": WAITING}),
+    ],
+    ids=["renamed", "swapped", "added", "replaced", "other node"],
+)
+async def test_a_record_follows_an_edit_of_its_nodes(start, when, nodes, expected):
+    plant = start(plc(TAG, STATE, mode="trigger"))
+    await plant.change(x=1, y=2)
+    await plant.shows(x=(1, "Good"), y=(2, "Good"))
+    edited = plc(TAG, STATE, nodes=nodes, mode="trigger")
+    if when == "away":
+        await plant.go_away()
+    if when == "stopped":
+        await plant.restart(edited)
+    else:
+        plant.edit(edited)
+    plant.writer.reading_began()
+    await plant.shows(**expected)
+
+
+@pytest.mark.parametrize(("name", "node"), [("new", "y"), ("y", "z")])
+async def test_a_record_that_was_read_before_an_edit_gives_no_tag_a_wrong_value(start, name, node):
+    plant = start(plc(TAG, STATE, mode="trigger"))
+    await plant.change(x=1, y=1)
+    nodes = named(x="x", **{name: node})
+    plant.edit(plc(TAG, STATE, nodes=nodes, mode="trigger"))
+    plant.table.adopt([Tag(each.name, each.target, each) for each in nodes])
+    await plant.change(x=2, y=2)
+    await plant.shows(x=(2, "Good"), **{name: WAITING})
+
+
+async def test_a_group_without_a_record_says_nothing_of_an_edit(start):
+    plant = start(plc(TAG, STATE, mode="trigger"))
+    plant.writer.reading_began()
+    plant.edit(plc(TAG, STATE, nodes=named(x="y", new="x"), mode="trigger"))
+    await settle()
+    assert plant.shown() == [{}, None]
 
 
 async def test_a_broker_that_flaps_does_not_grow_the_outbox(start):

@@ -7,6 +7,8 @@
 - While the PLC is away and after a stop, no message that has a quality passes for current.
 - A real quality returns only with a value from the server: one of a new subscription, a poll, or the keyframe that a
   resumed subscription is asked for.
+- A triggered group's record cannot be read again. So its values follow their nodes through an edit, and a tag that is
+  not part of it waits for the next.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -75,8 +77,10 @@ class CurrentState:
             self._set_browsed([])
         if was_idle and self._context.presence.state == "present":
             self._ask_for_keyframe()
+        moved = self._latest.follow_nodes(named) if self._holds_records else set()
         self._repeat(self._latest.configure(named))
         self._settle_names()
+        self._repeat(moved)
         for stream in edited:
             self._repeats[stream].repeat(self._latest.names if self._latest else ())
 
@@ -113,6 +117,9 @@ class CurrentState:
         for stream, repeats in self._repeats.items() if names else ():
             stream.cursor.retains_current = True
             repeats.values_came(names, is_repeat=batches[-1].origin == "keyframe")
+        if self._holds_records:  # one that was read before an edit must not be filled up with another part's values
+            read = {tags.names[handle] for batch in batches for handle in batch.handles if handle not in tags.retired}
+            self._repeat(latest.wait_for(latest.names.keys() - read))
 
     def lost(self, stream: StreamWriter) -> None:
         """The outbox has given up some of its messages. The keyframe which that owes needs the PLC."""
@@ -176,11 +183,14 @@ class CurrentState:
     def _settle_names(self) -> None:
         latest = self._latest
         before = latest.names
+        has_record = self._holds_records and bool(latest)
         latest.keep_only([*self._configured, *filter(self._is_free, self._browsed)])
         for stream in self._tag_streams():
             # What another stream has left on a topic may pass for current too.
             topics = _topics(stream, latest.names)
             stream.cursor.retains_current |= self._context.retained.hold(stream, self._source_id, topics)
+        if has_record and self._context.presence.state == "present":
+            self._repeat(latest.wait_for(latest.unknown))
         self._repeat(before.keys() - latest.names.keys())
         if self._context.presence.state == "away":
             self._mark_unconfirmed()
@@ -194,7 +204,8 @@ class CurrentState:
         if state != "present":
             self._mark_unconfirmed()
         elif self._holds_records:  # the last record stays what it is, and the server will not give it again
-            self._saved_values.recall(latest, self._endpoint)
+            if self._saved_values.recall(latest, self._endpoint):
+                self._repeat(latest.wait_for(latest.unknown))
             for stream in self._repeats if latest else ():
                 stream.cursor.retains_current = True
             self._repeat(latest.confirm_all())

@@ -3,7 +3,7 @@
 A TagTable belongs to one session. This lasts through them all, because the broker's retained messages do.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -81,6 +81,28 @@ class LatestValues:
             self._described[tag.name] = tag, info
         return changed
 
+    def follow_nodes(self, specs: Iterable[NodeSpec]) -> set[str]:
+        """Before `configure`: a value goes with its node, and not with its name. Returns the names that change."""
+        values = self._values.copy()
+        described = self._described.copy()
+        old_names = {self.spec(name).target: name for name in values}
+        changed = set()
+        for spec in specs:
+            if spec.target == self.spec(spec.name).target:
+                continue
+            self._described.pop(spec.name, None)
+            self._inherited.discard(spec.name)
+            old_name = old_names.get(spec.target)
+            if old_name in values:
+                self._values[spec.name] = values[old_name]
+                changed.add(spec.name)
+            elif spec.name in values:
+                changed.update(self.wait_for([spec.name]))
+            if old_name in described:
+                tag, info = described[old_name]
+                self._described[spec.name] = Tag(spec.name, tag.node_id, spec), info
+        return changed
+
     def configure(self, specs: Iterable[NodeSpec]) -> set[str]:
         """Takes the nodes that have a name. Returns the names whose unit changes, even while the server is away."""
         self._specs = {spec.name: spec for spec in specs}
@@ -123,6 +145,12 @@ class LatestValues:
                 name, (Tag(name, node_id, spec), info._replace(unit=spec.unit or info.server_unit))
             )
 
+    def wait_for(self, names: Collection[str]) -> Collection[str]:
+        """These tags have no value until the server gives one. Returns them."""
+        for name in names:
+            self._values[name] = None, now_us() // 1000, _WAITING, None
+        return names
+
     def unconfirm_all(self) -> None:
         """The PLC is away."""
         if not self.unconfirmed.issuperset(self.names):
@@ -133,8 +161,7 @@ class LatestValues:
         """The last values hold again, and a tag without one waits for its first. Returns the names that change."""
         names = self.unconfirmed
         self.unconfirmed = set()
-        for name in names - self._values.keys():
-            self._values[name] = None, now_us() // 1000, _WAITING, None
+        self.wait_for(names - self._values.keys())
         return names
 
     def keep_only(self, names: Iterable[str]) -> None:

@@ -8,19 +8,20 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from opcua2mqtt.config.node_ids import parse_node_id
-from opcua2mqtt.model import TagInfo
+from opcua2mqtt.model import BrowsePath, TagInfo
 from opcua2mqtt.stream.destination import Destination
 from opcua2mqtt.stream.retained.latest_values import LatestValues, Value
 from opcua2mqtt.stream.retained.packing import pack, unpack
 
 SAVED_PREFIX = "last/"
+_BROWSED = repr(BrowsePath(()))  # the target of every name that browsing has found
 
 
 class _Kept(NamedTuple):
     """One tag in the record: its value, and what a message says beside that."""
 
     name: str
-    target: str  # as configured; a name that has been given to another node does not get this value
+    target: str  # as configured; the value goes with its node, whatever that is named by then
     value: Value
     node_id: str | None
     type_name: str
@@ -56,17 +57,24 @@ class SavedValues:
         self._unrecalled = None
         self.outdated()
 
-    def recall(self, latest: LatestValues, endpoint: str) -> None:
-        """Once, for the tags of which this run has had no value."""
+    def recall(self, latest: LatestValues, endpoint: str) -> bool:
+        """Once, for the tags of which this run has had no value. Returns whether the last run has left any."""
         if not self._unrecalled:
-            return
+            return False
         kept_endpoint, rows = unpack(self._unrecalled)
         self._unrecalled = None
-        for kept in map(_Kept._make, rows) if kept_endpoint == endpoint else ():
-            if kept.name in latest.names and kept.target == _target(latest, kept.name):
+        by_name = {kept.name: kept for kept in map(_Kept._make, rows)}
+        by_target = {kept.target: kept for kept in by_name.values() if kept.target != _BROWSED}
+        for name in latest.names if kept_endpoint == endpoint else ():
+            target = _target(latest, name)
+            kept = by_name.get(name)
+            if kept is None or kept.target != target:
+                kept = by_target.get(target)
+            if kept:
                 value = Value(*kept.value)
                 node_id = parse_node_id(kept.node_id) if kept.node_id else None
-                latest.recall(kept.name, value, node_id, _info(kept, value))
+                latest.recall(name, value, node_id, _info(kept, value))
+        return True
 
 
 def _target(latest: LatestValues, name: str) -> str:
