@@ -80,6 +80,11 @@ class Plant(Box):
         self.sources = list(sources) or self.sources
         self.reopen()
 
+    def crash(self):
+        self.end()
+        self.kill()
+        self.open()
+
     def deliver(self):
         for message in self.take():
             self.sent.append(message)
@@ -255,6 +260,56 @@ async def test_a_record_holds_again_after_a_restart_and_a_tag_without_one_waits(
     await plant.shows(x=(1, AWAY), z=WAITING)
     plant.writer.reading_began()
     await plant.shows(x=(1, "Good"), z=WAITING)
+
+
+@pytest.mark.parametrize("streams", [(TAG, STATE), (STATE,)])
+async def test_a_record_survives_kills(start, streams):
+    plant = start(plc(*streams, mode="trigger"))
+
+    async def shows(quality):
+        record = {"x": (3, quality), "y": (4, quality)}
+        await until(lambda: plant.shown() == [record if TAG in streams else {}, record])
+
+    await plant.change(x=1, y=2)
+    await plant.change(x=3, y=4)
+    for _ in range(2):
+        plant.crash()
+        plant.writer.reading_began()
+        await shows("Good")
+        plant.retained.clear()
+        plant.writers.broker_connected("mqtt")
+        await shows("Good")
+        await plant.go_away()
+        await shows(AWAY)
+    plant.crash()
+    plant.retained.clear()
+    await plant.go_away()
+    await shows(AWAY)
+
+
+@pytest.mark.parametrize("reading", [True, False])
+async def test_a_kill_keeps_a_refusal_and_the_rest_of_the_record(start, reading):
+    plant = start(plc(TAG, STATE, mode="trigger"))
+    await plant.change(x=1, y=2)
+    plant.crash()
+    if reading:
+        plant.writer.reading_began()
+    plant.read("xy")
+    plant.writer.current.note_tags(plant.table, {1: StatusCodes.BadNodeIdUnknown})
+    plant.writer.reading_began()
+    await plant.shows(x=(1, "Good"), y=(None, "BadNodeIdUnknown"))
+    plant.crash()
+    await plant.go_away()
+    await plant.shows(x=(1, AWAY), y=(None, "BadNodeIdUnknown"))
+
+
+async def test_a_record_that_is_too_large_to_keep_does_not_leave_the_one_before_it(start):
+    plant = start(plc(STATE, nodes="x", mode="trigger"), max_size="256KiB")
+    await plant.change(x=1)
+    await plant.change(x=os.urandom(25_000).hex())
+    plant.crash()
+    await plant.go_away()
+    await until(lambda: plant.shown()[1] == {"x": (None, "BadNoCommunication")})
 
 
 def named(**nodes):

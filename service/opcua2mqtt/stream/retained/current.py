@@ -1,14 +1,14 @@
 """Keeps what a group retains in `format: tag` and `format: state` true.
 
 - The group's names are those of its configuration, and those that browsing found last. They are stored, so that a start
-  without the PLC knows its topics. Values are stored only at a clean stop.
+  without the PLC knows its topics. Values are stored at a clean stop.
 - Once the PLC is away, each tag has been sent by this run, since nobody knows what the broker has kept of the last.
   A group that has never been read says nothing, so that a slow first start does not open with Bad values.
 - While the PLC is away and after a stop, no message that has a quality passes for current.
 - A real quality returns only with a value from the server: one of a new subscription, a poll, or the keyframe that a
   resumed subscription is asked for.
-- A triggered group's record cannot be read again. So its values follow their nodes through an edit, and a tag that is
-  not part of it waits for the next.
+- A triggered group's record cannot be read again. So it is stored with its messages, its values follow their nodes
+  through an edit, and a tag that is not part of it waits for the next.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -83,6 +83,7 @@ class CurrentState:
         self._repeat(moved)
         for stream in edited:
             self._repeats[stream].repeat(self._latest.names if self._latest else ())
+        self._keep_record()
 
     def claim_name(self, name: str) -> bool:
         """For a variable that browsing has found. Returns False if it would retain on another stream's topic."""
@@ -100,6 +101,7 @@ class CurrentState:
             if names := self._latest.refuse({name: statuses[name] for name in statuses if name in self._latest.names}):
                 self._saved_values.outdated()
                 self._repeat(names)
+            self._keep_record()
 
     def note_values(self, tags: TagTable, batches: Sequence[Batch]) -> None:
         """Before their messages are encoded."""
@@ -120,6 +122,7 @@ class CurrentState:
         if self._holds_records:  # one that was read before an edit must not be filled up with another part's values
             read = {tags.names[handle] for batch in batches for handle in batch.handles if handle not in tags.retired}
             self._repeat(latest.wait_for(latest.names.keys() - read))
+        self._keep_record()
 
     def lost(self, stream: StreamWriter) -> None:
         """The outbox has given up some of its messages. The keyframe which that owes needs the PLC."""
@@ -132,6 +135,7 @@ class CurrentState:
             await repeats.finish()
         if self._repeats and self._latest:
             self._saved_values.keep(self._latest, self._endpoint)
+            self._context.destination.commit([], {})
 
     def close(self) -> None:
         for repeats in self._repeats.values():
@@ -157,6 +161,11 @@ class CurrentState:
         for repeats in earlier.values():
             repeats.close()
         return edited
+
+    def _keep_record(self) -> None:
+        """Not while the group starts, since that of the last run has yet to be recalled."""
+        if self._holds_records and self._latest and self._context.presence.state != "starting":
+            self._saved_values.keep(self._latest, self._endpoint)
 
     def _tag_streams(self) -> list[StreamWriter]:
         return [stream for stream in self._repeats if not stream.config.is_snapshot]
@@ -211,6 +220,7 @@ class CurrentState:
             self._repeat(latest.confirm_all())
         elif self.is_resumed:
             self._ask_for_keyframe()
+        self._keep_record()
 
     def _mark_unconfirmed(self) -> None:
         latest = self._latest

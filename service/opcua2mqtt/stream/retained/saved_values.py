@@ -1,4 +1,4 @@
-"""A group's last values, from a clean stop until the next run has read newer ones.
+"""A group's last values, kept for the next run.
 
 - The record goes no later than the first newer message is stored, so that a crash never brings an old value back.
 - It takes only spare room. Without it, a start knows the group's names but not their values.
@@ -32,7 +32,7 @@ class _Kept(NamedTuple):
 
 
 class SavedValues:
-    """Keeps one group's `LatestValues` through a stop."""
+    """Keeps one group's `LatestValues` for the next run."""
 
     def __init__(self, group_key: str, destination: Destination) -> None:
         self._key = SAVED_PREFIX + group_key
@@ -40,12 +40,13 @@ class SavedValues:
         self._unrecalled = destination.records.get(self._key)
 
     def keep(self, latest: LatestValues, endpoint: str) -> None:
+        """The record goes with the next transaction."""
         destination = self._destination
         self.outdated()
         record = pack([endpoint, list(_to_keep(latest))])
         of_others = sum(len(each) for key, each in destination.records.items() if key.startswith(SAVED_PREFIX))
         if destination.can_spare(len(record) + of_others):
-            destination.commit([], {self._key: record})
+            destination.stage(self._key, record)
 
     def outdated(self) -> None:
         """Before a message with something newer is stored."""
