@@ -108,3 +108,15 @@ def test_the_process_reports_its_cpu_and_memory(site):
     metrics = scrape(site)
     assert metrics["process_cpu_seconds_total",] > 0
     assert metrics["process_resident_memory_bytes",] > 0
+
+
+def test_streams_with_equal_labels_share_one_series(site):
+    group = add_source(site.status, "press", {"temp": 1}).groups[""]
+    group.streams = [StreamStatus("sparkplug", "sparkplug", "t", waiting=1, messages=20, dropped_messages=300)]
+    group.history = [StreamStatus("sparkplug", "sparkplug", "t", waiting=2, messages=30, dropped_messages=400)]
+    labels = '{broker="sparkplug",format="sparkplug",source="press",topic="t"}'
+    assert [line for line in site.get("/metrics").text.splitlines() if line.startswith("opcua_stream_")] == [
+        f"opcua_stream_messages_total{labels} 50.0",
+        f"opcua_stream_dropped_messages_total{labels} 700.0",
+        f"opcua_stream_waiting_messages{labels} 3.0",
+    ]
