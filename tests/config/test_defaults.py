@@ -117,3 +117,17 @@ def test_a_default_that_is_wrong_for_some_sources_names_them(tmp_path):
 def test_a_warning_is_said_once(tmp_path):
     (warning,) = load(tmp_path, fleet(config="nodes: [i=1], subscribe: {queue_size: 1}")).warnings
     assert "bridge.yaml:2: defaults.config.subscribe.queue_size: " in warning
+
+
+def test_named_groups_share_subscribe_by_an_anchor_and_not_by_a_default(tmp_path):
+    default = "subscribe: {backfill: 1h}"
+    found = problem(tmp_path, fleet(config=default, more="groups: [{id: g, nodes: [i=1]}]"))
+    assert "named groups do not inherit it" in found
+    assert "YAML anchor" in found
+
+    groups = (
+        "groups: [{id: a, nodes: [i=1], subscribe: &shared {backfill: 2h}}, "
+        "{id: b, nodes: [i=1], subscribe: *shared}, {id: c, nodes: [i=1]}]"
+    )
+    (source,) = load(tmp_path, fleet(groups, config=f"nodes: [i=1], {default}")).sources
+    assert [group.subscribe.backfill for group in source.groups] == [3600, 7200, 7200, None]

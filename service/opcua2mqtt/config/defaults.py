@@ -63,6 +63,9 @@ class MergedSource:
 def _mode_without_nodes(source: Any) -> list[Finding]:
     if value_at(source, ("config", "nodes")) or not value_at(source, ("groups",)):
         return []
-    text = "is only for config.nodes, and there are none; move it into the group that it is meant for"
+    text = (
+        "is only for config.nodes, and there are none; named groups do not inherit it, "
+        "so move it into each group that it is meant for, where a YAML anchor can share it"
+    )
     paths = [("config", key) for key in Reading.model_fields]
     return [Unused(path, text) for path in paths if value_at(source, path) is not None]
