@@ -5,6 +5,7 @@ import time
 import pytest
 
 from opcua2mqtt.app import reload
+from opcua2mqtt.config.broker_topics import BrokerTopics
 from opcua2mqtt.status import Status
 from tests.config.helpers import PLAIN, document
 from tests.support.waiting import TIMEOUT
@@ -14,6 +15,10 @@ LOGIN = f"{PLAIN}, auth: {{kind: username, username: reader, password: '${{file:
 
 class Passwords(asyncio.Queue):
     """In place of the running sources."""
+
+    def __init__(self):
+        super().__init__()
+        self.broker_topics = BrokerTopics()
 
     async def apply(self, sources, retry_failed):
         self.put_nowait(sources[0].config.auth.password.get_secret_value())

@@ -61,7 +61,8 @@ async def test_it_subscribes_and_decodes_what_comes(rig, changes, result):
     plc = rig.add(FakeServer(Publish=publish, DeleteMonitoredItems=lambda peer: peer.answer(wire.NULL * 2)))
     plc.space.variable("a", wire.int32(5), wire.INT32)
     data = {"sources": [source("plc", plc.endpoint, ["ns=1;s=a"], reconnect={"resume_window": "2m"})]}
-    findings = await server.check_source(config_from_data(data, rig.folder, {}).sources[0], BrowsedNames([]))
+    config = config_from_data(data, rig.folder, {})
+    findings = await server.check_source(config.sources[0], BrowsedNames(config))
     by_check = {finding.check: finding for finding in findings}
     assert by_check["subscription"].result == result
     assert by_check["login"].detail == "anonymous; the session outlives a lost link by 60s, less than resume_window"

@@ -75,6 +75,57 @@ def test_streams_may_share_a_branch(tmp_path, entries):
     assert len(load(tmp_path, sources(*entries)).sources) == len(entries)
 
 
+@pytest.mark.parametrize(
+    ("top", "publish", "topic"),
+    [
+        ("mqtt: {status_prefix: s}", "format: state, topic: s/status", "s/status"),
+        ("mqtt: {status_prefix: s}", "format: tag, topic: 's/sources/{name}'", "s/sources/a"),
+        ("mqtt: {status_prefix: s}", "retain: true, topic: s/check", "s/check"),
+        ("mqtt: {client_id: me}", "format: state, topic: opcua2mqtt/me/status", "opcua2mqtt/me/status"),
+        (
+            "mqtt: {client_id: me, status_prefix: '{client_id}'}\nshard: {count: 2}",
+            "format: state, topic: me-1/status",
+            "me-1/status",
+        ),
+        (
+            "brokers: {twin: {url: 'mqtt://localhost', client_id: twin, status_prefix: s}}",
+            "format: state, topic: s/status",
+            "s/status",
+        ),
+    ],
+)
+def test_a_stream_does_not_retain_on_a_status_topic(tmp_path, top, publish, topic):
+    found = problem(tmp_path, document(nodes=["s=a"], publish=publish, top=top))
+    assert f"would retain on '{topic}', which is a status topic" in found
+
+
+@pytest.mark.parametrize(
+    ("top", "publish"),
+    [
+        ("mqtt: {status_prefix: s}", "format: tag, topic: 's/{name}'"),
+        ("mqtt: {status_prefix: off}", "format: state, topic: None/status"),
+        ("brokers: {far: {url: 'mqtt://far.example', status_prefix: s}}", "format: state, topic: s/status"),
+    ],
+)
+def test_a_stream_may_retain_beside_the_status_topics(tmp_path, top, publish):
+    assert load(tmp_path, document(publish=publish, top=top)).sources
+
+
+def test_two_entries_with_one_address_are_one_broker(tmp_path):
+    def beside(url, first="tag, topic: 'p/{name}'", second="state"):
+        publish = f"[{{format: {first}}}, {{format: {second}, topic: p/x, broker: twin}}]"
+        brokers = f"mqtt: {{url: 'mqtt://b.example'}}\nbrokers: {{twin: {{url: '{url}', client_id: twin}}}}\n"
+        return brokers + sources(("a", "[s=x]", publish))
+
+    found = problem(tmp_path, beside("mqtt://B.example:1883"))
+    assert "would retain on 'p/x'" in found
+    assert "mqtt and twin have one address" in found
+    assert load(tmp_path, beside("mqtt://b.example:1884")).sources
+    assert load(
+        tmp_path, beside("mqtt://b.example", "grouped, topic: p/x, retain: true", "record, retain: true")
+    ).sources
+
+
 def test_a_unit_from_a_key_or_a_sheet(tmp_path):
     (tmp_path / "tags.csv").write_text("Node ID;Unit\ni=2;1/min\ni=3;\ni=4;%\ni=5;1\n")
     config = load(tmp_path, document(nodes=["{node_id: i=1, unit: °C}", "{file: tags.csv}"]))

@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import closing
 
+import pytest
+
 from opcua2mqtt.app.sources import Sources
 from opcua2mqtt.cli.check.broker import check_broker
 from opcua2mqtt.cli.check.server import check_source
@@ -118,7 +120,7 @@ async def test_a_state_above_the_brokers_limit_is_named_and_not_left_stale(rig):
     assert "uns/state" not in retained(broker)
 
     loaded = config_from_data(config, rig.folder, {})
-    names = {finding.name for finding in await check_source(loaded.sources[0], BrowsedNames(loaded.sources))}
+    names = {finding.name for finding in await check_source(loaded.sources[0], BrowsedNames(loaded))}
     assert "Double_2" in names
     assert "Double" not in names
 
@@ -143,6 +145,45 @@ async def test_a_browsed_name_gives_way_to_a_source_that_is_added(rig, monkeypat
         await sources.apply(config.sources)
         await until(lambda: "Temp_2" in names() and "Temp" not in names())
         await sources.stop()
+
+
+@pytest.mark.parametrize("format", ["tag", "record"])
+async def test_a_browsed_name_keeps_off_the_status_topics(rig, format):
+    plc = rig.simulator_thread(line_period=3600, counter_period=3600)
+    broker = rig.broker()
+    publish = {"format": format, "topic": "uns/sources/{name}", "retain": True}
+    config = {
+        "mqtt": {"url": broker.url, "status_prefix": "uns"},
+        "sources": [source("Temp", plc.endpoint, [{"browse": "/Objects/Press"}], publish)],
+    }
+    bridge = rig.bridge(config)
+    wait_until(lambda: retained(broker).keys() >= {"uns/sources/Temp_2", "uns/sources/State"})
+    assert "since_us" in retained(broker)["uns/sources/Temp"]
+
+    config["sources"].append(source("State", plc.endpoint))
+    bridge.write_config(config)
+    wait_until(lambda: "uns/sources/State_2" in retained(broker), "the name to give way to a source that is added")
+    wait_until(lambda: "since_us" in retained(broker).get("uns/sources/State", {}))
+
+    loaded = config_from_data(config, rig.folder, {})
+    assert "Temp_2" in {finding.name for finding in await check_source(loaded.sources[0], BrowsedNames(loaded))}
+
+
+async def test_a_browsed_name_keeps_off_a_topic_of_another_entry_for_its_broker(rig):
+    plc = rig.simulator_thread(line_period=3600, counter_period=3600)
+    broker = rig.broker()
+    publish = [{"format": "tag", "topic": "uns/{name}"}, {"format": "state", "topic": "uns/Temp", "broker": "twin"}]
+    config = {
+        "mqtt": {"url": broker.url},
+        "brokers": {"twin": {"url": broker.url, "client_id": "twin"}},
+        "sources": [source("a", plc.endpoint, [{"browse": "/Objects/Press"}], publish)],
+    }
+    rig.bridge(config)
+    wait_until(lambda: retained(broker).keys() >= {"uns/Temp", "uns/Temp_2"})
+    assert "Temp_2" in retained(broker)["uns/Temp"]["tags"]
+
+    loaded = config_from_data(config, rig.folder, {})
+    assert "Temp_2" in {finding.name for finding in await check_source(loaded.sources[0], BrowsedNames(loaded))}
 
 
 async def test_check_warns_of_a_broker_that_retains_nothing(rig):

@@ -36,6 +36,8 @@ def source(id, *groups, mode="subscribe"):
 class Box:
     """The nth commit speaks for the time from n * 100 to n * 100 + 99. A group's name is `source` or `source/group`."""
 
+    brokers = None
+
     def __init__(self, folder, sources=None, shard=None, **config):
         self.folder = folder
         self.sources = sources or [source("a"), source("b")]
@@ -51,7 +53,7 @@ class Box:
     def open(self):
         self.status = Status({each.id: SourceStatus(each.id, PLC["endpoint"]) for each in self.sources})
         self.outbox = Outbox(self.folder, BufferConfig(**self.config), self.status.outbox)
-        self.writers = Writers(self.outbox, self.sources, self.shard)
+        self.writers = Writers(self.outbox, self.sources, self.shard, brokers=self.brokers)
         self.groups = {}
         for each in self.sources:
             status = self.status.sources[each.id]

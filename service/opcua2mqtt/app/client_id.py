@@ -31,7 +31,7 @@ def full_client_id(config: Config, name: str, base: str) -> str:
     """The kept id gets a further broker's name added, since two entries may well lead to the same broker."""
     if name != DEFAULT_BROKER and config.all_brokers[name].client_id is None:
         base = f"{base}-{name}"
-    return f"{base}-{config.shard.index}" if config.shard.count > 1 else base
+    return config.shard.client_id(base, config.shard.index)
 
 
 def client_id_for(config: Config, broker: MqttConfig, command: str) -> str:

@@ -127,6 +127,7 @@ class Reloader:
         if status.needs_restart:
             log.warning("config.needs_restart", keys=status.needs_restart, effect="their running values stay")
         own = [source for source in config.sources if running.shard.owner_of(source.id) == running.shard.index]
+        sources.broker_topics.add(config)
         # An edit elsewhere must not try a refused password again. SIGHUP asks for just that.
         await sources.apply(own, retry_failed=asked)
         log.info("config.reloaded", sources=len(own))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from opcua2mqtt.app.source_store import SourceFiles
 from opcua2mqtt.config import Config, Source
+from opcua2mqtt.config.broker_topics import BrokerTopics
 from opcua2mqtt.opcua.source import SourceReader
 from opcua2mqtt.status import SourceStatus, Status
 from opcua2mqtt.stream import Destination, GroupWriter, Writers
@@ -50,7 +51,10 @@ class Sources:
         self._on_all_failed = on_all_failed
         own = config.own_sources()
         others = {source.id for source in config.sources} - {source.id for source in own}
-        self._writers = Writers(destination, own, config.shard, spawn=tasks.create_task, of_other_shards=others)
+        self.broker_topics = BrokerTopics(config)
+        self._writers = Writers(
+            destination, own, config.shard, spawn=tasks.create_task, of_other_shards=others, brokers=self.broker_topics
+        )
         self._running: dict[str, _Running] = {}
         self._stores: dict[str, SourceFiles] = {}  # each outlasts its readers, so that their writes stay in order
 

@@ -33,6 +33,10 @@ class Stream:
         return self.format in SNAPSHOT_FORMATS
 
     @property
+    def retains_by_name(self) -> bool:
+        return self.retain and "{name}" in self.topic
+
+    @property
     def owns_topics(self) -> bool:
         """Whether what it retains is kept true, and is cleared when it goes."""
         return self.is_snapshot or (self.format == "tag" and self.retain)

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from opcua2mqtt.config.broker_topics import BrokerTopics
 from opcua2mqtt.config.brokers import check_brokers, join_edge_node, require_urls
 from opcua2mqtt.config.document import Document
 from opcua2mqtt.config.environment import CONFIG, IN_CONTAINER, PREFIX, apply_environment
@@ -138,11 +139,14 @@ class _Loader:
             for finding in explain(error, data):
                 report.refuse(*finding)
         require_urls(data, report)
-        sources = SourcesReader(data, context, report, without_nodes=without_nodes).read()
+        reader = SourcesReader(data, context, report, without_nodes=without_nodes)
+        sources = reader.read()
         if document is None:
+            reader.check_retained(BrokerTopics())
             return None
         settings = {key: getattr(document, key) for key in Settings.model_fields}
         config = Config.model_construct(document.model_fields_set - {"defaults"}, **settings, sources=sources)
+        reader.check_retained(BrokerTopics(config))
         check_brokers(config, report)
         if config.sparkplug:
             join_edge_node(config, report)

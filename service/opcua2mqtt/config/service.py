@@ -125,6 +125,9 @@ class ShardConfig(Block):
             raise ValueError(f"is {index}, but must be below shard.count, which is {count}")
         return index
 
+    def client_id(self, base: str, index: int) -> str:
+        return f"{base}-{index}" if self.count > 1 else base
+
     def owner_of(self, source_id: str) -> int:
         """Rendezvous hashing: a new source moves no other, and a new shard takes only its own share."""
         return max(range(self.count), key=lambda index: hashlib.sha256(f"{index}/{source_id}".encode()).digest())

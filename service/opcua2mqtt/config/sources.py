@@ -7,9 +7,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 from opcua2mqtt.config.advice import retained_changes, short_queues
+from opcua2mqtt.config.broker_topics import BrokerTopics
 from opcua2mqtt.config.defaults import MergedSource
 from opcua2mqtt.config.document import MAX_GROUPS, GroupEntry, SourceEntry
 from opcua2mqtt.config.fields import Context
@@ -18,7 +20,7 @@ from opcua2mqtt.config.layers import list_at, mapping_at, value_at
 from opcua2mqtt.config.nodes import read_nodes
 from opcua2mqtt.config.problems import MAX_LISTED, Finding, KeyPath, Report, excerpt
 from opcua2mqtt.config.publish import DEFAULT_TOPICS, EVENT_FORMATS
-from opcua2mqtt.config.retained import Retainer, shared_topics
+from opcua2mqtt.config.retained import Retainer, on_status_topics, shared_topics
 from opcua2mqtt.config.source import SourceConfig
 from opcua2mqtt.config.streams import for_events, make_stream, misfits, same_messages
 from opcua2mqtt.model import MAX_NODES, NodeSpec
@@ -69,12 +71,15 @@ class SourcesReader:
             if source := self._source(groups):
                 sources.append(source)
         self._report_on_defaults()
+        return sources
+
+    def check_retained(self, brokers: BrokerTopics) -> None:
+        """Of the sources that have been read."""
         said = {problem.path for problem in self._report.problems}
-        for place, text in shared_topics(self._retainers):
+        for place, text in chain(on_status_topics(self._retainers, brokers), shared_topics(self._retainers, brokers)):
             if not said & {place, (*place, "topic")}:
                 said.add(place)
                 self._report.refuse(place, text)
-        return sources
 
     def _source(self, groups: list[_TypedGroup]) -> Source | None:
         merged = self._merged

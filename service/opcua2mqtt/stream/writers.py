@@ -8,6 +8,7 @@ import orjson
 import structlog
 
 from opcua2mqtt.config import Group, ShardConfig, Source
+from opcua2mqtt.config.broker_topics import BrokerTopics
 from opcua2mqtt.config.publish import SNAPSHOT_FORMATS
 from opcua2mqtt.model import Gap, Instant
 from opcua2mqtt.outbox import CORRUPT, Loss
@@ -40,10 +41,11 @@ class Writers:
         *,
         spawn: Spawn = asyncio.create_task,
         of_other_shards: Container[str] = (),
+        brokers: BrokerTopics | None = None,
     ) -> None:
         """`sources` are those that this process starts with, and `of_other_shards` the ids of the rest."""
         self._spawn = spawn
-        self._retained = RetainedTopics(destination, spawn, of_other_shards)
+        self._retained = RetainedTopics(destination, spawn, of_other_shards, brokers or BrokerTopics())
         self._destination = destination
         self._open: dict[str, GroupWriter] = {}
         self._unreported: dict[str, Gap] = {}  # by key: declared for a group that has not been opened since

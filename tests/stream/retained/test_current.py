@@ -8,13 +8,15 @@ from dataclasses import replace
 import pytest
 
 from opcua2mqtt.codes import StatusCodes
+from opcua2mqtt.config import config_from_data
+from opcua2mqtt.config.broker_topics import BrokerTopics
 from opcua2mqtt.config.publish import DEFAULT_FIELDS
 from opcua2mqtt.model import Batch, Gap, NodeId, NodeSpec, Subtree, Tag, TagInfo, TagTable
 from opcua2mqtt.stream import Writers
 from opcua2mqtt.stream.presence import AWAY_AFTER
 from opcua2mqtt.stream.retained import background_job
 from tests.formats.batches import ticks
-from tests.outbox.box import Box, attribute, group, source, stream, until
+from tests.outbox.box import PLC, Box, attribute, group, source, stream, until
 
 AWAY = "UncertainNoCommunicationLastUsableValue"
 WAITING = (None, "BadWaitingForInitialData")
@@ -508,6 +510,19 @@ async def test_a_topic_that_another_stream_takes_over_is_kept_true_by_that_one(s
     plant.writer = plant.groups["b"]
     await plant.go_away()
     await until(lambda: plant.shown()[0] == {"x": (None, "BadNoCommunication")})
+
+
+async def test_a_topic_that_has_become_a_status_topic_is_neither_repeated_nor_cleared(start, tmp_path):
+    plant = start(plc(TAG, nodes=[TREE]))
+    await plant.change(status=1, x=2)
+    await until(lambda: plant.shown()[0] == {"status": (1, "Good"), "x": (2, "Good")})
+    plant.sent.clear()
+    data = {"mqtt": {"status_prefix": "t"}, "sources": [{"id": "a", "config": PLC | {"nodes": ["i=1"]}}]}
+    plant.brokers = BrokerTopics(config_from_data(data, tmp_path, {}))
+    await plant.restart(clean=False)
+    await plant.go_away()
+    await until(lambda: plant.shown()[0]["x"] == (None, "BadNoCommunication"))
+    assert {message.topic for message in plant.sent} == {"t/x"}
 
 
 async def test_a_browsed_name_keeps_off_the_topics_of_others(start):

@@ -45,7 +45,7 @@ async def _check(config: Config, sources: list[Source]) -> report.Findings:
     findings: dict[str, dict[str, list[Finding]]] = {}  # by source id and endpoint
     redundant = {source.id for source in sources if source.config.backup_endpoints}
     slots = asyncio.Semaphore(_SERVERS_AT_ONCE)
-    names = BrowsedNames(config.own_sources())
+    names = BrowsedNames(config)
     by_server = defaultdict(list)
     for source in sources:
         findings[source.id] = {server.endpoint: [] for server in source.config.servers}

@@ -23,7 +23,7 @@ _AT_A_TIME = 16
 async def ask_servers(config: Config, streams: Sequence[WatchedStream], view: View) -> None:
     """A server that cannot be asked is reported, and its tags are shown with what is known without it."""
     labels = {(each.source, each.group): each.labels for each in streams if each.labels}
-    names = BrowsedNames(config.own_sources())
+    names = BrowsedNames(config)
     turns = asyncio.Semaphore(_AT_A_TIME)
 
     async def ask(source: Source) -> None:

@@ -43,6 +43,7 @@ class CurrentState:
         self._latest = LatestValues()
         self._repeats: dict[StreamWriter, TagRepeats | StateRepeats] = {}
         self._configs: dict[StreamWriter, Stream] = {}  # as of the last edit
+        self._retaining_by_name: list[Stream] = []  # in any format
         self._saved_values = SavedValues(group_key, context.destination)
         self._source_id = ""
         self._endpoint = ""
@@ -58,6 +59,7 @@ class CurrentState:
     def configure(self, source: Source, group: Group, streams: Sequence[StreamWriter]) -> None:
         """Takes all streams of the group."""
         was_idle = not self._repeats
+        self._retaining_by_name = [each for each in group.streams if each.retains_by_name]
         self._table_version = 0
         edited = self._follow_streams(
             [each for each in streams if each.config.owns_topics and each.config.fields], group
@@ -86,7 +88,10 @@ class CurrentState:
         self._keep_record()
 
     def claim_name(self, name: str) -> bool:
-        """For a variable that browsing has found. Returns False if it would retain on another stream's topic."""
+        """For a variable that browsing has found. Returns False if it would retain on a topic that is taken."""
+        brokers = self._context.retained.brokers
+        if any(brokers.is_status(each.broker, fill_topic(each, None, name)) for each in self._retaining_by_name):
+            return False
         if not self._is_free(name):
             return False
         for stream in self._tag_streams():

@@ -3,13 +3,14 @@
 - A topic of a broker has one owner. Its record is stored before, or with, the first message on it.
 - A topic that is given up stays in the record until its empty message has gone to the broker.
 - That message goes in the owner's own queue, behind whatever the owner has left there.
-- A topic that another stream takes over is not cleared.
+- A topic that another stream takes over is not cleared, and nor is one that has become a status topic.
 """
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
+from opcua2mqtt.config.broker_topics import BrokerTopics
 from opcua2mqtt.model import Message, now_us
 from opcua2mqtt.outbox import Entry, Offer
 from opcua2mqtt.stream.destination import Destination
@@ -27,6 +28,7 @@ class _Owner:
 
     queue: int
     broker: str
+    first_entry: str  # with its broker's address, as known when it was made
     source_id: str
     held: set[str] = field(default_factory=set)
     to_clear: set[str] = field(default_factory=set)
@@ -43,17 +45,20 @@ class _Owner:
 class RetainedTopics:
     """The topics of all streams that keep what they retain true, also of those that ran before this start."""
 
-    def __init__(self, destination: Destination, spawn: Spawn, of_other_shards: Container[str]) -> None:
+    def __init__(
+        self, destination: Destination, spawn: Spawn, of_other_shards: Container[str], brokers: BrokerTopics
+    ) -> None:
         """The topics of a source that is now in `of_other_shards` are that shard's to keep."""
+        self.brokers = brokers
         self._destination = destination
         self._owners: dict[int, _Owner] = {}  # by queue
-        self._by_topic: dict[tuple[str, str], _Owner] = {}  # by broker and topic
+        self._by_topic: dict[tuple[str, str], _Owner] = {}  # by BrokerTopics.key
         self._reached: set[str] = set()  # brokers; one that is no longer configured would never take the messages
         self._clearing = BackgroundJob(spawn, self._clear)
         for key, record in list(destination.records.items()):
             if key.startswith(_PREFIX) and record:
                 broker, source_id, topics = unpack(record)
-                owner = _Owner(int(key.removeprefix(_PREFIX)), broker, source_id)
+                owner = _Owner(int(key.removeprefix(_PREFIX)), broker, brokers.first_entry(broker), source_id)
                 self._owners[owner.queue] = owner
                 if source_id in of_other_shards:
                     self._stage(owner)
@@ -83,8 +88,11 @@ class RetainedTopics:
             owner.is_staged = False
 
     def is_free(self, stream: StreamWriter, topic: str) -> bool:
-        """Whether no other stream retains on it."""
-        owner = self._by_topic.get((stream.config.broker, topic))
+        """Whether no other stream retains on it, and it is no status topic."""
+        key = self.brokers.key(stream.config.broker, topic)
+        if key in self.brokers.status:
+            return False
+        owner = self._by_topic.get(key)
         return owner is None or owner.queue == stream.cursor.queue or topic not in owner.held
 
     def clear_again(self, stream: StreamWriter, source_id: str, topics: Iterable[str]) -> None:
@@ -120,22 +128,28 @@ class RetainedTopics:
     def _owner(self, stream: StreamWriter, source_id: str) -> _Owner:
         queue = stream.cursor.queue
         if queue not in self._owners:
-            self._owners[queue] = _Owner(queue, stream.config.broker, source_id)
+            broker = stream.config.broker
+            self._owners[queue] = _Owner(queue, broker, self.brokers.first_entry(broker), source_id)
         return self._owners[queue]
 
     def _take(self, owner: _Owner, topics: Iterable[str]) -> set[_Owner]:
         """Returns the others that had any of them."""
         former_owners = set()
         for topic in topics:
-            if former := self._by_topic.get((owner.broker, topic)):
+            if former := self._by_topic.get((owner.first_entry, topic)):
                 former.drop(topic)
                 former_owners.add(former)
-            self._by_topic[owner.broker, topic] = owner
+            self._by_topic[owner.first_entry, topic] = owner
             owner.held.add(topic)
         return former_owners - {owner}
 
     def _give_up(self, owner: _Owner, topics: set[str]) -> None:
-        if topics:
+        if status := {topic for topic in topics if self.brokers.is_status(owner.broker, topic)}:
+            for topic in status:
+                owner.drop(topic)
+                del self._by_topic[owner.first_entry, topic]
+            self._stage(owner)
+        if topics := topics - status:
             owner.held -= topics
             owner.to_clear |= topics
             self._clearing.request()
@@ -149,7 +163,7 @@ class RetainedTopics:
                 pass
             if owner.being_cleared and self._destination.has_sent(owner.queue, owner.last_clear_id):
                 for topic in owner.being_cleared:
-                    del self._by_topic[owner.broker, topic]
+                    del self._by_topic[owner.first_entry, topic]
                 owner.being_cleared = set()
                 self._stage(owner)
             done = done and not (owner.to_clear or owner.being_cleared)
