@@ -186,6 +186,24 @@ async def test_a_browsed_name_keeps_off_a_topic_of_another_entry_for_its_broker(
     assert "Temp_2" in {finding.name for finding in await check_source(loaded.sources[0], BrowsedNames(loaded))}
 
 
+def test_a_removed_broker_that_still_retains_tags_is_named(rig):
+    plc = rig.simulator_thread(line_period=3600, counter_period=3600)
+    broker = rig.broker()
+    cloud = rig.broker()
+    config = configuration(broker, plc.endpoint, [TEMP, STATE])
+    publish = config["sources"][0]["publish"]
+    both = source("line", plc.endpoint, [TEMP, STATE], publish + [each | {"broker": "cloud"} for each in publish])
+    bridge = rig.bridge(config | {"brokers": {"cloud": {"url": cloud.url}}, "sources": [both]})
+    wait_for_quality(cloud, "Good", ["temp", "machine"])
+    bridge.stop()
+    bridge.write_config(config)
+    bridge.start()
+    bridge.wait_for_event("bridge.started")
+    assert [(log["broker"], log["topics"]) for log in bridge.events("retained.unknown_broker")] == [
+        ("brokers.cloud", 3)
+    ]
+
+
 async def test_check_warns_of_a_broker_that_retains_nothing(rig):
     broker = rig.broker(config=["retain_available false"])
     config = config_from_data(configuration(broker, "opc.tcp://192.0.2.10:4840", [TEMP]), rig.folder, {})

@@ -55,6 +55,7 @@ class Sources:
         self._writers = Writers(
             destination, own, config.shard, spawn=tasks.create_task, of_other_shards=others, brokers=self.broker_topics
         )
+        self._writers.warn_of_removed_brokers(config.all_brokers)
         self._running: dict[str, _Running] = {}
         self._stores: dict[str, SourceFiles] = {}  # each outlasts its readers, so that their writes stay in order
 

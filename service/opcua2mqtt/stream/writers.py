@@ -9,6 +9,7 @@ import structlog
 
 from opcua2mqtt.config import Group, ShardConfig, Source
 from opcua2mqtt.config.broker_topics import BrokerTopics
+from opcua2mqtt.config.brokers import broker_key
 from opcua2mqtt.config.publish import SNAPSHOT_FORMATS
 from opcua2mqtt.model import Gap, Instant
 from opcua2mqtt.outbox import CORRUPT, Loss
@@ -87,6 +88,12 @@ class Writers:
         self._retained.keep_only({stream.cursor.queue for stream in streams if stream.config.owns_topics})
         for prefix in (BROWSED_PREFIX, SAVED_PREFIX):
             self._forget(prefix, but=self._open)
+
+    def warn_of_removed_brokers(self, configured: Container[str]) -> None:
+        for name, count in self._retained.count_by_broker().items():
+            if name not in configured:
+                effect = "they stay on that broker until it is configured again"
+                log.warning("retained.unknown_broker", broker=broker_key(name), topics=count, effect=effect)
 
     def stop(self) -> None:
         """Once every group is closed."""

@@ -6,6 +6,7 @@
 - A topic that another stream takes over is not cleared, and nor is one that has become a status topic.
 """
 
+from collections import Counter
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
@@ -68,6 +69,9 @@ class RetainedTopics:
     @property
     def highest_queue(self) -> int:
         return max(self._owners, default=0)
+
+    def count_by_broker(self) -> Counter[str]:
+        return Counter(owner.broker for owner in self._by_topic.values())
 
     def hold(self, stream: StreamWriter, source_id: str, topics: set[str]) -> bool:
         """From now on it retains on these, and its others are cleared. Returns whether any was another stream's."""
