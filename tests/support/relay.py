@@ -120,12 +120,14 @@ class Relay:
 
     async def _write(self, link, writer, direction, under_way):
         data = None
+        has_hole = False  # `restore` takes a moment to drop the link, in which nothing more may pass
         while data != b"":
             due, data = await under_way.get()
             await asyncio.sleep(due - self._loop.time())
             if self.bandwidth:
                 await asyncio.sleep(len(data) / self.bandwidth)
-            if direction in self._silenced:
+            if has_hole or direction in self._silenced:
+                has_hole = True
                 link.damaged = True
             elif not data:
                 writer.close()
