@@ -104,7 +104,7 @@ def test_kill_with_a_backlog(plant):
     plant.bridge.kill()
     plant.uplink.restore()
     plant.bridge.start()
-    assert plant.bridge.wait_for_event("broker.connected")["waiting"] > 0
+    assert plant.bridge.wait_for_event("broker.connected", broker="mqtt")["waiting"] > 0
 
 
 def test_slow_links(plant):
