@@ -111,13 +111,14 @@ class _StatusCollector(Collector):
 
 def _families(measures: Sequence[_Measure[Part]], parts: Sequence[tuple[Labels, Part]]) -> Iterator[Metric]:
     """Parts with equal labels are summed, since a series may appear only once in a scrape."""
-    series: dict[frozenset[tuple[str, str]], list[Part]] = {}
+    series: dict[frozenset[tuple[str, str]], tuple[Labels, list[Part]]] = {}
     for labels, part in parts:
-        series.setdefault(frozenset(labels.items()), []).append(part)
+        _, alike = series.setdefault(frozenset(labels.items()), (labels, []))
+        alike.append(part)
     for kind, name, meaning, read in measures:
         family = kind(name, meaning)
-        for pairs, alike in series.items():
-            family.add_sample(name, dict(pairs), sum(map(read, alike)))
+        for labels, alike in series.values():
+            family.add_sample(name, labels, sum(map(read, alike)))
         yield family
 
 

@@ -78,11 +78,16 @@ class TriggerReader:
             value_before = firings.value
             firings.note_read(firing, await self._read(firing), value_before)
             self._watch.save()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_READ_AGAIN_AFTER):
-                    while firings.to_read is firing:
-                        self._may_read.clear()
-                        await self._may_read.wait()
+            if firings.to_read is firing:
+                await self._pause_before_reading_again(firing)
+
+    async def _pause_before_reading_again(self, firing: Firing) -> None:
+        """A newer firing ends the pause, so that its own Read is not late."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_READ_AGAIN_AFTER):
+                while self._watch.firings.to_read is firing:
+                    self._may_read.clear()
+                    await self._may_read.wait()
 
     async def _read(self, firing: Firing) -> Record:
         asked = Instant.now()
