@@ -64,16 +64,19 @@ class Broker:
 
 
 KINDS = ["NBIRTH", "DBIRTH", "DDATA"]
+BIRTH_TOPICS = {"spBv1.0/g/NBIRTH/n", "spBv1.0/g/DBIRTH/n/a"}
 DATA_TOPIC = "spBv1.0/g/DDATA/n/a"
 
 
-@pytest.mark.parametrize("options", [{}, {"grants": False}, {"reads_back": False, "denied": KINDS}])
-def test_all_is_delivered_and_no_subscription_to_data_stays(options, monkeypatch):
+@pytest.mark.parametrize(
+    ("options", "subscribed"),
+    [({}, BIRTH_TOPICS), ({"grants": False}, set()), ({"reads_back": False, "denied": KINDS}, set())],
+)
+def test_all_is_delivered_and_only_the_subscriptions_to_births_stay(options, subscribed, monkeypatch):
     broker = Broker(**options)
     outcomes = [broker.write(kind) for kind in [*KINDS, "DDATA"]]
     broker.wait(monkeypatch)
-    assert (outcomes, broker.status.denied) == (4 * [[True]], {})
-    assert DATA_TOPIC not in broker.subscribed
+    assert (outcomes, broker.subscribed, broker.status.denied) == (4 * [[True]], subscribed, {})
 
 
 @pytest.mark.parametrize("denied", KINDS)
