@@ -1,10 +1,11 @@
+from array import array
 from itertools import pairwise
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from opcua2mqtt.formats.order import groups, time_order
+from opcua2mqtt.formats.order import groups, in_time_order, time_order
 from opcua2mqtt.model import MAX_TICKS, Batch
 from tests.formats.batches import ticks
 
@@ -120,3 +121,9 @@ def test_ever_shorter_pauses_cost_linear_work():
     names = CountedList(names)
     assert len(list(groups(batch, names))) > count / 2
     assert names.reads < 10 * count
+
+
+def test_a_decoded_batch_that_is_in_order_is_not_copied():
+    times = array("q", [ticks(1), ticks(2)])
+    batch = Batch([0, 1], [5, 6], times, times)
+    assert in_time_order(batch) is batch

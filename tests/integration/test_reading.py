@@ -16,6 +16,7 @@ def site(module_rig, simulator):
     silent = module_rig.relay(simulator)
     silent.silence()
     custom = {"topic": "plant/{source}/{subscription}", "qos": 2, "retain": True}
+    misspelt = {"path": "/Objects/Press/Nope", "name": "nope"}
     sources = [
         source("refusing", f"opc.tcp://127.0.0.1:{free_port()}"),
         source("silent", silent.endpoint),
@@ -25,6 +26,7 @@ def site(module_rig, simulator):
         source("inline", plc, publish={"attributes": "payload"}),
         source("custom", plc, ["ns=2;s=Types/Byte"], custom),
         source("custom-poll", plc, ["ns=2;s=Types/Byte"], custom, mode="poll", interval="1h"),
+        source("misspelt", plc, ["ns=2;s=Types/Byte", misspelt], mode="poll", interval="1h"),
     ]
     return start_site(module_rig, simulator, sources)
 
@@ -37,6 +39,11 @@ class TestSimulator(ReadingSuite):
             assert statuses[-1].payload["state"] == "connecting"
             assert site.subscriber.on(f"opcua/+/{down}") == []
         assert site.bridge.get("/readyz")[0] == 200
+
+    def test_a_poll_gives_a_number_beside_a_path_that_is_not_there(self, site):
+        message = site.subscriber.wait_for("opcua/+/misspelt")[0]
+        assert type(message.payload["Types/Byte"]) is int
+        assert message.payload["nope"] is None
 
     def test_a_sensor_fails_and_recovers(self, site):
         topic, name = "opcua/+/sensor", "Oven/Humidity"

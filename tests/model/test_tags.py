@@ -19,6 +19,16 @@ def test_a_keyframe_holds_each_tags_last_value_and_status():
     assert (keyframe.statuses, keyframe.unsupported) == ({2: 0x4000_0000}, {2: "Float"})
 
 
+def test_times_survive_where_the_response_is_not_kept():
+    table = make_table(make_source())
+    batch, _ = read_results(Reader(read_body([b"\x0d\1\1" + number(2**56, 8) + number(2**57, 8)])))
+    batch.decode_again = None
+    batch.received_us = 1
+    table.remember(batch)
+    keyframe = table.keyframe([0])
+    assert (keyframe.source_ticks, keyframe.server_ticks) == ([2**56], [2**57])
+
+
 def test_a_handle_never_passes_to_another_tag():
     table = make_table(make_source())
     a, b, c, _ = table.tags

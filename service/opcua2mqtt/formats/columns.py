@@ -43,7 +43,7 @@ def each_as_json(values: list[Any]) -> Iterable[bytes]:
     return texts if len(texts) == len(values) else map(orjson.dumps, values)
 
 
-def milliseconds(column: list[int]) -> list[int | None]:
+def milliseconds(column: Iterable[int]) -> list[int | None]:
     """Since 1970, or None where the ticks stand for no timestamp."""
     return [(ticks - EPOCH_TICKS) // _TICKS_PER_MS if 0 < ticks < MAX_TICKS else None for ticks in column]
 

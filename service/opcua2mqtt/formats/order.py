@@ -24,7 +24,7 @@ def time_order(batch: Batch) -> list[int]:
 
 def in_time_order(batch: Batch) -> Batch:
     """The batch itself where it is in that order already, as most are."""
-    ticks = batch.source_ticks
+    ticks = list(batch.source_ticks)  # an array would never equal what `sorted` gives
     rising = ticks and ticks[0] > 0 and ticks[-1] < MAX_TICKS and ticks == sorted(ticks)
     if rising and len(set(batch.handles)) == len(ticks):
         return batch
@@ -76,22 +76,24 @@ def _rising_times(batch: Batch) -> list[int]:
     A value that is no later than its node's previous one counts as one tick after it. So where stamps are equal or
     missing, the first values of all nodes come before the second ones.
     """
-    times = []
+    times: list[int] = []
     # A node's values mostly come one after another, so the dict is touched only where the node changes.
     newest_by_node: dict[int, int] = {}
     node = -1
     newest = 0
-    for handle, source, server in zip(batch.handles, batch.source_ticks, batch.server_ticks, strict=True):
+    for handle, source in zip(batch.handles, batch.source_ticks, strict=True):
         if handle != node:
             newest_by_node[node] = newest
             node = handle
             newest = newest_by_node.get(handle, 0)
         if newest < source < MAX_TICKS:
             newest = source
-        elif not 0 < source < MAX_TICKS and newest < server < MAX_TICKS:
-            newest = server
-        else:
+        elif 0 < source < MAX_TICKS:
             newest += 1
+        else:
+            position = len(times)
+            server = batch.server_ticks[position]  # seldom needed, so the loop does not carry it
+            newest = server if newest < server < MAX_TICKS else newest + 1
         times.append(newest)
     return times
 

@@ -1,8 +1,8 @@
 """Values on their way from a response to a format."""
 
-from collections.abc import Callable, Sequence
+from array import array
+from collections.abc import Callable, MutableSequence, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Any, Literal
 
 NOT_GOOD = 0xC000_0000  # the severity bits of a status code
@@ -21,12 +21,16 @@ NO_NATIVE: Native = (0, None)
 
 @dataclass(slots=True)
 class Batch:
-    """The values of one response, in columns, so that most work on them is done by one C call for all."""
+    """The values of one response, in columns, so that most work on them is done by one C call for all.
+
+    Columns of integers may be arrays, which are never equal to a list. A cycle's batches are held until it ends, and
+    with an object for each integer they would no longer fit the processor's cache.
+    """
 
     handles: Sequence[int]  # each value's place in the group's TagTable
     values: list[Any]  # ready for JSON
-    source_ticks: list[int]  # 0 where the server gave none
-    server_ticks: list[int]  # may be the same list
+    source_ticks: MutableSequence[int]  # 0 where the server gave none
+    server_ticks: MutableSequence[int]
     statuses: dict[int, int] = field(default_factory=dict)  # by position; only those that are not 0
     unsupported: dict[int, str] = field(default_factory=dict)  # by position: the type that JSON cannot hold
     received_us: int = 0
@@ -54,22 +58,18 @@ class Batch:
         """The values of several responses as those of one. What holds for a whole batch comes from the last."""
         if len(batches) <= 1:
             return batches[0] if batches else Batch.failed([])
-        handles: list[int] = []
-        whole = batches[-1].take(())
+        handles = array("I")
+        whole = replace(batches[-1].take(()), handles=handles, source_ticks=array("q"), server_ticks=array("q"))
         for batch in batches:
             offset = len(whole)
             if batch.statuses or batch.unsupported or batch.sizes:
                 whole.statuses.update((offset + i, status) for i, status in batch.statuses.items())
                 whole.unsupported.update((offset + i, name) for i, name in batch.unsupported.items())
                 whole.sizes.update((offset + i, size) for i, size in batch.sizes.items())
-            handles += batch.handles
+            handles.extend(batch.handles)
             whole.values += batch.values
-            whole.source_ticks += batch.source_ticks
-        whole.handles = handles
-        if all(batch.server_ticks is batch.source_ticks for batch in batches):
-            whole.server_ticks = whole.source_ticks
-        else:
-            whole.server_ticks = list(chain.from_iterable(batch.server_ticks for batch in batches))
+            whole.source_ticks.extend(batch.source_ticks)
+            whole.server_ticks.extend(batch.server_ticks)
         if any(batch.natives for batch in batches):
             whole.natives = [each for batch in batches for each in batch.natives or [NO_NATIVE] * len(batch)]
         return whole

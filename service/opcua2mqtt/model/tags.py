@@ -206,7 +206,8 @@ def _pack(batch: Batch, number: int) -> _Packed:
     handles = batch.handles if batch.subscription_id is None else None
     if batch.decode_again:
         return _Packed(number, len(batch), batch.received_us, handles, batch.decode_again)
-    columns = list(batch.handles), batch.values, batch.source_ticks, batch.server_ticks
+    # marshal would give an array back as bytes.
+    columns = list(batch.handles), batch.values, list(batch.source_ticks), list(batch.server_ticks)
     # Version 2 seeks no shared objects.
     blob = marshal.dumps((batch.natives, *columns, batch.statuses, batch.unsupported), 2)
     size = max(len(batch), len(blob) // 64)

@@ -45,7 +45,7 @@ def test_every_value_comes_once_and_oldest_first(times, count, includes_end):
     histories = [batch(*each) for each in times]
     pieces = read_all(histories, SECOND, Portions(count=count), includes_end=includes_end)
     whole = Batch.joined([cycle for piece in pieces for cycle, _ in piece.cycles(100 * MILLISECOND)])
-    assert whole.source_ticks == sorted(whole.source_ticks)
+    assert list(whole.source_ticks) == sorted(whole.source_ticks)
     for handle, history in enumerate(histories):
         assert [
             value for its, value in zip(whole.handles, whole.values, strict=True) if its == handle

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from opcua2mqtt.model import Batch, Instant, Position
 from opcua2mqtt.opcua.subscription.monitored import Item, ItemRequest, Monitored, Subscription, Terms
-from opcua2mqtt.opcua.subscription.overflow import Cycle
+from opcua2mqtt.opcua.subscription.overflow import Cycle, Spread
 from opcua2mqtt.opcua.subscription.sequence import Sequence
 from opcua2mqtt.opcua.subscription.track import Track
 
@@ -23,7 +23,7 @@ def values(handles, pace=0.0, statuses=()):
 
 def judge(batch, of_item, *, interval=1, elapsed=1, outage=False):
     cycle = Cycle(interval, elapsed, after_outage=outage)
-    return cycle.may_have_overflowed(batch, {0: Item(1, 1, of_item)}, {of_item})
+    return cycle.may_have_overflowed(batch, Spread.of(batch.handles), {0: Item(1, 1, of_item)}, {of_item})
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,9 @@ def test_a_full_queue_is_found_however_the_cycle_is_divided(responses, size):
     of_item = terms(size, 0)
     items = {handle: Item(1, handle, of_item) for handle in range(4)}
     cycle = Cycle(1, 1, after_outage=False)
-    found = any(cycle.may_have_overflowed(values(handles), items, {of_item}) for handles in responses)
+    found = any(
+        cycle.may_have_overflowed(values(handles), Spread.of(handles), items, {of_item}) for handles in responses
+    )
     whole = [handle for handles in responses for handle in handles]
     assert found == any(whole.count(handle) >= size for handle in items)
 
@@ -83,7 +85,9 @@ def follow(messages):
     found = []
     for count, second, more in messages:
         published = Instant(int(second * 1e6), int(second * 1e6))
-        found.append(track.may_have_overflowed(values([0] * count), published, monitored, republished=more is None))
+        batch = values([0] * count)
+        spread = Spread.of(batch.handles)
+        found.append(track.may_have_overflowed(batch, spread, published, monitored, republished=more is None))
         if more is not None:
             track.note_response(published, None, more=more)
     return found

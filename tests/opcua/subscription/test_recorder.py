@@ -140,3 +140,13 @@ async def test_a_keyframe_stays_owed_until_every_value_is_known_and_has_one_batc
     server.refuses_reads = False
     await server.recorder.keyframes.send_if_due(caught_up=True)
     assert [(batch.subscription_id, batch.values) for batch in server.sink.keyframes] == [(1, [2]), (2, [-1])]
+
+
+@pytest.mark.parametrize(("handles", "values", "gaps"), [([0, 1], [0, 1], 0), ([2, 1], [1], 1), ([2], [], 1)])
+async def test_a_value_for_an_item_that_we_did_not_ask_for_is_left_out_and_declared(handles, values, gaps):
+    server = Server()
+    message = wire.data_changes(1, {handle: wire.int32(handle) for handle in handles})
+    await server.recorder.take(PublishHeader(1, (), more=False), Reader(message), now_us(), now_us())
+    await server.recorder.flush()
+    assert server.sink.values == values
+    assert len(server.sink.gaps) == gaps

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from opcua2mqtt.errors import DecodeError
+from opcua2mqtt.model import Batch
 from opcua2mqtt.opcua.wire.builtin import MAX_ELEMENTS, Reader
 from opcua2mqtt.opcua.wire.decode import read_results
 from opcua2mqtt.opcua.wire.notifications import message_header, notification
@@ -19,8 +20,8 @@ def assert_holds(batch, values):
     # As JSON, so that True differs from 1, and -0.0 from 0.0.
     assert orjson.dumps(batch.values) == orjson.dumps([value.value and value.value.json for value in values])
     assert batch.statuses == {i: value.status for i, value in enumerate(values) if value.status}
-    assert batch.source_ticks == [value.source or 0 for value in values]
-    assert batch.server_ticks == [value.server or 0 for value in values]
+    assert list(batch.source_ticks) == [value.source or 0 for value in values]
+    assert list(batch.server_ticks) == [value.server or 0 for value in values]
     assert set(batch.unsupported) == {i for i, value in enumerate(values) if value.value and value.value.unsupported}
 
 
@@ -37,6 +38,40 @@ def test_agrees_with_an_independent_encoding(values):
     assert (message.damage, message.rest) == (None, None)
     assert list(message.batch.handles) == list(range(100, 100 + len(values)))
     assert_holds(message.batch, values)
+
+
+@seeded
+@given(st.lists(data_values, max_size=4), st.lists(data_values, max_size=4))
+def test_a_decoded_batch_joins_one_that_was_filtered(first, second):
+    decoded = notification(Reader(notification_body([value.wire for value in first]))).batch
+    filtered = notification(Reader(notification_body([value.wire for value in second]))).batch.take(range(len(second)))
+    whole = Batch.joined([decoded, filtered, decoded])
+    assert list(whole.handles) == [*decoded.handles, *filtered.handles, *decoded.handles]
+    assert_holds(whole, first + second + first)
+    assert_holds(decoded, first)
+
+
+@seeded
+@given(st.lists(data_values, max_size=4), st.lists(data_values, max_size=4))
+def test_the_parts_of_a_read_join(first, second):
+    parts = [read_results(Reader(read_body([value.wire for value in part])))[0] for part in (first, second)]
+    whole = Batch.joined(parts)
+    assert list(whole.handles) == [0] * len(first + second)
+    assert_holds(whole, first + second)
+
+
+def test_a_batch_holds_no_object_for_a_time():
+    count = 2000
+    stamped = [b"\x0d\1\1" + number(2**56 + i, 8) + number(2**57 + i, 8) for i in range(count)]
+    reader = Reader(notification_body(stamped))
+    tracemalloc.start()
+    try:
+        batch = notification(reader).batch
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert batch.values == [True] * count
+    assert held < 80 * count  # 64 bytes are needed; two integers with their places in lists would add as many
 
 
 @seeded

@@ -9,6 +9,7 @@ Only a queue that comes back full can have. That counts as a loss, except on a l
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from opcua2mqtt.codes import overflowed
 from opcua2mqtt.model import Batch
@@ -17,6 +18,21 @@ from opcua2mqtt.opcua.subscription.monitored import Item, Terms
 _JITTER = 0.1  # seconds by which a busy server may be late
 _PACE_KEPT = 0.85
 _TICKS_A_SECOND = 10_000_000
+
+
+class Spread(NamedTuple):
+    """The range of a batch's handles, and a bound on their repeats."""
+
+    lowest: int
+    highest: int
+    most: int  # no handle is there more often than this
+
+    @staticmethod
+    def of(handles: Sequence[int]) -> "Spread":
+        if not handles:
+            return Spread(-1, -1, 0)  # below every handle, so it passes any limit and raises no bound
+        ordered = sorted(handles)
+        return Spread(ordered[0], ordered[-1], len(ordered) - len(set(ordered)) + 1)
 
 
 class Cycle:
@@ -33,9 +49,11 @@ class Cycle:
         self._counts: Counter[int] = Counter()
         self._flagged: set[int] = set()
 
-    def may_have_overflowed(self, batch: Batch, items: Mapping[int, Item], all_terms: set[Terms]) -> bool:
+    def may_have_overflowed(
+        self, batch: Batch, spread: Spread, items: Mapping[int, Item], all_terms: set[Terms]
+    ) -> bool:
         """Takes the next of the cycle's responses. `all_terms` are those of the items."""
-        self._raise_bound(batch.handles)
+        self._raise_bound(spread)
         self._uncounted.append(batch.handles)
         self._flagged.update(batch.handles[i] for i, status in batch.statuses.items() if overflowed(status))
         # Counting is slow, and seldom needed.
@@ -57,14 +75,11 @@ class Cycle:
         paces = _paces(batch)
         return not all(self._is_explained(handle, terms, paces.get(handle)) for handle, terms in full.items())
 
-    def _raise_bound(self, handles: Sequence[int]) -> None:
+    def _raise_bound(self, spread: Spread) -> None:
         """Most servers go through their items in order, so that a response shares no item with those before it."""
-        if handles:
-            ordered = sorted(handles)
-            most_here = len(ordered) - len(set(ordered)) + 1
-            is_apart = ordered[0] > self._highest_handle
-            self._most = max(self._most, most_here) if is_apart else self._most + most_here
-            self._highest_handle = max(self._highest_handle, ordered[-1])
+        is_apart = spread.lowest > self._highest_handle
+        self._most = max(self._most, spread.most) if is_apart else self._most + spread.most
+        self._highest_handle = max(self._highest_handle, spread.highest)
 
     def _is_watched(self, terms: Terms) -> bool:
         if self._after_outage or terms.queue_size > 1:

@@ -6,6 +6,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from opcua2mqtt.codes import StatusCodes, status_name
@@ -16,6 +17,7 @@ from opcua2mqtt.opcua.sink import Sink
 from opcua2mqtt.opcua.structures import Catalog
 from opcua2mqtt.opcua.subscription.calls import SubscriptionLost, raise_if_fatal
 from opcua2mqtt.opcua.subscription.monitored import Monitored
+from opcua2mqtt.opcua.subscription.overflow import Spread
 from opcua2mqtt.opcua.subscription.sequence import Sequence, following
 from opcua2mqtt.opcua.subscription.slices import decode_slices
 from opcua2mqtt.opcua.subscription.track import Track
@@ -192,11 +194,13 @@ class Recorder(ABC):
         damage = None
         publish_ticks = header.publish_ticks
         newest_ticks = 0
-        async for piece in self._slices(body):
+        async for piece, spread in self._slices(body):
             batch = piece.batch
             batch.received_us = received_us
             batch.subscription_id = track.id
             batch.cycle_goes_on = bool(more or piece.rest)
+            if batch.cycle_goes_on:  # it is held for long, so its size counts for more than the speed of a list
+                batch.handles = array("I", batch.handles)
             if track.resumed or not header.publish_ticks:
                 newest_ticks = max(newest_ticks, max(batch.server_ticks, default=0))
                 publish_ticks = header.publish_ticks or newest_ticks
@@ -204,7 +208,7 @@ class Recorder(ABC):
             if piece.damage and not damage:
                 await self._declare_lost(track, piece.damage)
             if (
-                track.may_have_overflowed(batch, published, self.monitored, republished=more is None)
+                track.may_have_overflowed(batch, spread, published, self.monitored, republished=more is None)
                 or piece.overflowed
             ):
                 await self.flush()
@@ -223,15 +227,17 @@ class Recorder(ABC):
             track.note_response(published, newest, more=more)
         return ended
 
-    async def _slices(self, body: Reader) -> AsyncIterator[Notification]:
+    async def _slices(self, body: Reader) -> AsyncIterator[tuple[Notification, Spread]]:
         count = len(self.monitored.tags.tags)
         async for piece in decode_slices(self._catalog, body, self.collector):
             handles = piece.batch.handles
-            if handles and max(handles) >= count:
+            spread = Spread.of(handles)
+            if spread.highest >= count:
                 piece.batch = piece.batch.take([i for i, handle in enumerate(handles) if handle < count])
                 piece.damage = "the server sent values for items that we did not ask for"
+                spread = Spread.of(piece.batch.handles)
             await self._prepare(piece)
-            yield piece
+            yield piece, spread
 
     async def _commit(self, checkpoint: Checkpoint | None) -> None:
         await self._store(self._batches, self._since, checkpoint)

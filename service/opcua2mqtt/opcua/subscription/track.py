@@ -2,7 +2,7 @@
 
 from opcua2mqtt.model import Batch, Instant
 from opcua2mqtt.opcua.subscription.monitored import Monitored
-from opcua2mqtt.opcua.subscription.overflow import Cycle
+from opcua2mqtt.opcua.subscription.overflow import Cycle, Spread
 from opcua2mqtt.opcua.subscription.sequence import Sequence
 
 _JUDGE_AGAIN = 2.0  # seconds; once for each cycle is enough, but that of an overloaded server never ends
@@ -29,7 +29,9 @@ class Track:
     def id(self) -> int:
         return self.sequence.position.subscription_id
 
-    def may_have_overflowed(self, batch: Batch, published: Instant, monitored: Monitored, *, republished: bool) -> bool:
+    def may_have_overflowed(
+        self, batch: Batch, spread: Spread, published: Instant, monitored: Monitored, *, republished: bool
+    ) -> bool:
         """A republished message does not say whether its cycle goes on, so it is taken to in what follows closely."""
         subscription = monitored.subscriptions.get(self.id)
         if subscription is None or not self._has_first_values:  # nothing is missing before a tag's first value
@@ -44,7 +46,7 @@ class Track:
         if self._cycle is None:
             after_outage = self._outage_until is not None and self.complete < self._outage_until
             self._cycle = Cycle(interval, published.seconds_since(self.complete), after_outage=after_outage)
-        if not self._cycle.may_have_overflowed(batch, monitored.items, monitored.terms):
+        if not self._cycle.may_have_overflowed(batch, spread, monitored.items, monitored.terms):
             return False
         self._cycle = None
         self._judged_at = published

@@ -2,6 +2,8 @@
 
 import math
 import struct
+import sys
+from array import array
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +16,10 @@ from opcua2mqtt.opcua.wire.natives import read_natives
 _LARGE_BYTES = 1024  # from which a value's size is noted
 
 # Each value adds five cells to one flat list: handle, value, status, source time, server time.
+# The times stay bytes, since joining those is the quickest way to an array.
 _CELLS = 5
+_TICKS = struct.Struct("<q")
+_NO_TIME = _TICKS.pack(0)
 _BYTES_WORTH_COPYING = 1024 * 1024
 _BYTES_WORTH_KEEPING = 64  # for each value
 _Layout = tuple[Callable[[Any, int], tuple[Any, ...]], int, bool]  # unpack, size, and whether it is a Float
@@ -22,13 +27,13 @@ _Layout = tuple[Callable[[Any, int], tuple[Any, ...]], int, bool]  # unpack, siz
 
 def _layout(handle: str, mask: int, type_id: int) -> _Layout:
     """One struct for a whole scalar number with its handle, status and times. "0s" stands in for what is absent."""
-    parts = {0x02: ("I", "0s"), 0x04: ("q", "0s"), 0x10: ("2x", ""), 0x08: ("q", "0s"), 0x20: ("2x", "")}
+    parts = {0x02: ("I", "0s"), 0x04: ("8s", "0s"), 0x10: ("2x", ""), 0x08: ("8s", "0s"), 0x20: ("2x", "")}
     tail = "".join(present if mask & bit else absent for bit, (present, absent) in parts.items())
     layout = struct.Struct(f"<{handle}2x{NUMBER_FORMATS[type_id]}{tail}")
 
     def with_zero_times(data: Any, pos: int) -> tuple[Any, ...]:
         handle, value, status, source, server = layout.unpack_from(data, pos)
-        return handle, value, status, source or 0, server or 0
+        return handle, value, status, source or _NO_TIME, server or _NO_TIME
 
     unpack = layout.unpack_from if mask & 0x0C == 0x0C else with_zero_times
     return unpack, layout.size, type_id == FLOAT
@@ -49,6 +54,13 @@ _WITH_HANDLE = _layouts("I")
 _WITHOUT_HANDLE = _layouts("0s")
 
 
+def _ticks(cells: list[bytes]) -> "array[int]":
+    column = array("q", b"".join(cells))
+    if sys.byteorder == "big":
+        column.byteswap()
+    return column
+
+
 class Values:
     """Collects DataValues. What came before an undecodable one is kept."""
 
@@ -59,6 +71,7 @@ class Values:
         self.elements = 0  # in the arrays and structures of those with handles
         self._cells: list[Any] = []
         self._floats: list[int] = []  # indexes into the cells
+        self._has_handles = False
         self._only_numbers = True
         self._unsupported: dict[int, str] = {}
         self._sizes: dict[int, int] = {}
@@ -73,6 +86,7 @@ class Values:
         A change cannot be asked for again, so each value with a handle gets the whole limit of elements to itself.
         To bound memory, reading then stops early once those so far hold half of that.
         """
+        self._has_handles = handles
         layouts = _WITH_HANDLE if handles else _WITHOUT_HANDLE
         cells = self._cells
         floats = self._floats
@@ -101,10 +115,11 @@ class Values:
             reader.unsupported = None
             if handles:
                 reader.elements_left = MAX_ELEMENTS
-                cells += (reader.uint32(), *reader.data_value())
+            handle = reader.uint32() if handles else 0
+            value, status, source, server = reader.data_value()
+            cells += (handle, value, status, _TICKS.pack(source), _TICKS.pack(server))
+            if handles:
                 self.elements += MAX_ELEMENTS - reader.elements_left
-            else:
-                cells += (0, *reader.data_value())
             if reader.unsupported:
                 self._unsupported[value_at // _CELLS] = reader.unsupported
             if reader.pos - pos >= _LARGE_BYTES:
@@ -129,14 +144,11 @@ class Values:
                     values[i] = None
                     unsupported[i] = "Double"
         codes = cells[2::_CELLS]
-        source_ticks = cells[3::_CELLS]
-        server_ticks = cells[4::_CELLS]
         return Batch(
-            handles=cells[0::_CELLS],
+            handles=cells[0::_CELLS] if self._has_handles else [0] * len(values),
             values=values,
-            source_ticks=source_ticks,
-            # Many servers stamp both alike. A cycle that then holds one column less stays in the processor's cache.
-            server_ticks=source_ticks if server_ticks == source_ticks else server_ticks,
+            source_ticks=_ticks(cells[3::_CELLS]),
+            server_ticks=_ticks(cells[4::_CELLS]),
             statuses={i: code for i, code in enumerate(codes) if code} if any(codes) else {},
             unsupported=unsupported,
             natives=self._natives() if self._runs else None,

@@ -36,7 +36,7 @@ class Skews:
             names = tags.current_names()
             self._present_us = {name: skew for name, skew in self._present_us.items() if name in names}
             self._former = {name: former for name, former in self._former.items() if name in names}
-        if self._present_us or batch.source_ticks is not batch.server_ticks:
+        if self._present_us or batch.source_ticks != batch.server_ticks:
             for handle, source, server in zip(batch.handles, batch.source_ticks, batch.server_ticks, strict=True):
                 if not (0 < source < MAX_TICKS and 0 < server < MAX_TICKS):
                     continue
