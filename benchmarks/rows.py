@@ -58,7 +58,7 @@ ROWS = {
         Row("prepared", "10,000 tags each second, prepared", _PREPARED, once=_BOTH),
         Row("sparkplug", "10,000 tags as Sparkplug", replace(_PREPARED, format="sparkplug")),
         Row("streams", "10,000 tags in two `grouped` streams", replace(_PREPARED, streams=2)),
-        Row("wide", "100,000 tags each second", replace(_PREPARED, tags=100_000), once=(NODE,)),
+        Row("wide", "100,000 tags each second", replace(_PREPARED, tags=100_000), rivals=(BASELINE,), once=(NODE,)),
         Row(
             "deep", "10 values of each node", replace(_PREPARED, tags=1000, depth=10, response_size=10_000), once=_BOTH
         ),

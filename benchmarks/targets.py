@@ -57,6 +57,7 @@ TARGETS = (
     # Reading and decoding are about half of the cost of one stream.
     _over("streams", "prepared", "us_per_value", "CPU, over that of one stream", 1.6),
     _over("wide", "prepared", "us_per_value", "CPU for each value, over that of 10,000 tags", 1.5),
+    _against("wide", BASELINE, 1.1),
     _over("deep", "prepared", "us_per_value", "CPU for each value, over that with one value", 1.5),
     _against("sources", ASYNCUA, 0.7),
     _against("sources", NODE, 0.7),
