@@ -113,9 +113,10 @@ class Values:
             self._only_numbers = False
             reader.pos = pos
             reader.unsupported = None
+            handle = 0
             if handles:
                 reader.elements_left = MAX_ELEMENTS
-            handle = reader.uint32() if handles else 0
+                handle = reader.uint32()
             value, status, source, server = reader.data_value()
             cells += (handle, value, status, _TICKS.pack(source), _TICKS.pack(server))
             if handles:
