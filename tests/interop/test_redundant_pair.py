@@ -90,7 +90,8 @@ def test_each_server_passes_the_trust_decision_by_itself(rig, pair):
 
 def test_the_session_is_taken_along_to_another_address_of_the_same_server(rig, pair):
     near = rig.relay(pair.first)
-    far = rig.relay(pair.first)
+    # node-opcua repeats the last value if none is queued when the session comes back, so the way there must take time.
+    far = rig.relay(pair.first, delay=0.1)
     bridge = rig.bridge(config(pair, far, first=near), "--print")
     next_from(bridge, near)
     near.refuse()
